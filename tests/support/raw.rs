@@ -1,0 +1,64 @@
+//! HTTP/1.1 by hand, for what a client library will not do: stall, split or half-send a request.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use reqwest::header::{HeaderMap, HeaderName};
+
+use super::{PATIENCE, Request, Response};
+
+pub struct Connection(BufReader<TcpStream>);
+
+impl Connection {
+    #[track_caller]
+    pub fn to(address: SocketAddr) -> Self {
+        let stream = TcpStream::connect(address).expect("the service accepts a connection");
+        stream.set_nodelay(true).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_write_timeout(Some(PATIENCE)).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    pub fn stream(&self) -> &TcpStream {
+        self.0.get_ref()
+    }
+
+    #[track_caller]
+    pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
+        self.stream().write_all(bytes.as_ref()).expect("the service takes what is sent");
+    }
+
+    #[track_caller]
+    pub fn send(&mut self, request: &Request) -> Response {
+        self.write([request.head(), request.body.clone()].concat());
+        self.read()
+    }
+
+    #[track_caller]
+    pub fn read(&mut self) -> Response {
+        self.try_read().expect("the service answers")
+    }
+
+    /// The next answer, `100 Continue` included. Its body is as long as its `content-length`.
+    pub fn try_read(&mut self) -> io::Result<Response> {
+        let mut lines = self.0.by_ref().lines();
+        let mut line = || lines.next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()));
+        let status = line()?.split(' ').nth(1).and_then(|code| code.parse().ok()).expect("a status line");
+        let mut headers = HeaderMap::new();
+        while let Some((name, value)) = line()?.split_once(':') {
+            headers.append(name.parse::<HeaderName>().unwrap(), value.trim().parse().unwrap());
+        }
+        let mut response = Response { status, headers, body: Vec::new() };
+        response.body = vec![0; response.header("content-length").map_or(0, |length| length.parse().unwrap())];
+        self.0.read_exact(&mut response.body)?;
+        Ok(response)
+    }
+
+    /// Waits for the service to close the connection. False if it sends more instead, or keeps it open.
+    pub fn closes(&mut self) -> bool {
+        match self.0.fill_buf() {
+            Ok(rest) => rest.is_empty(),
+            Err(error) => error.kind() == io::ErrorKind::ConnectionReset,
+        }
+    }
+}
