@@ -1,0 +1,73 @@
+"""A row's runs, and how they stand against its targets."""
+
+from dataclasses import dataclass, field
+
+from measure import Run, medians
+from rows import Figure, Row
+
+OURS = "wolfram"
+BASELINE = "baseline"
+
+
+def lead(figure: Figure, one: float, other: float) -> float:
+    """How many times better `one` is than `other`."""
+    more, less = (one, other) if figure == "rate" else (other, one)
+    return more / max(less, 1e-9)
+
+
+@dataclass(frozen=True)
+class Check:
+    figure: Figure
+    value: float  # A ratio to the rival's figure, or with no rival the figure itself.
+    target: float
+    rival: str | None
+
+    @property
+    def met(self) -> bool:
+        return lead(self.figure, self.value, self.target) >= 1
+
+
+@dataclass
+class Result:
+    row: Row
+    runs: dict[str, list[Run]] = field(default_factory=dict)
+
+    def figure(self, server: str, figure: Figure) -> float | None:
+        return medians(self.runs[server]).get(figure)
+
+    def best_rival(self, figure: Figure) -> tuple[float, str] | None:
+        rivals = [(value, name) for name in self.runs if name != OURS and (value := self.figure(name, figure))]
+        return (max if figure == "rate" else min)(rivals, default=None)
+
+    def is_outclassed(self, peer: str) -> bool:
+        """Whether another peer is so far ahead, on all that is judged, that more rounds would change nothing."""
+        for figure in self.row.ratios:
+            value, best = self.figure(peer, figure), self.best_rival(figure)
+            if not best or (value and lead(figure, best[0], value) < 1.5):
+                return False
+        return True
+
+    def checks(self) -> list[Check]:
+        checks = []
+        for figure, ours in medians(self.runs[OURS]).items():
+            if figure in self.row.ratios and (best := self.best_rival(figure)):
+                checks.append(Check(figure, ours / best[0], self.row.ratios[figure], best[1]))
+            if figure in self.row.limits:
+                checks.append(Check(figure, ours, self.row.limits[figure], None))
+        return checks
+
+    def faults(self, server: str) -> list[str]:
+        return [fault for run in self.runs.get(server, []) for fault in run.faults]
+
+    @property
+    def is_faulty(self) -> bool:
+        return bool(self.faults(OURS) or self.faults(BASELINE))
+
+    @property
+    def verdict(self) -> str:
+        checks = self.checks()
+        if self.is_faulty:
+            return "FAULT"
+        if not checks:
+            return "no peer"
+        return "met" if all(check.met for check in checks) else "SHORT"

@@ -1,0 +1,95 @@
+"""The order of runs on one cluster: warming, then rounds in which the servers take turns."""
+
+import itertools
+import sys
+import time
+from dataclasses import dataclass, replace
+
+from measure import Meter, Run
+from report import LABELS, number
+from results import BASELINE, OURS, Result
+from rows import Load, Row
+from servers import Server
+
+BEGAN = time.monotonic()
+
+
+def say(message: str) -> None:
+    print(f"[{time.monotonic() - BEGAN:4.0f} s] {message}", file=sys.stderr, flush=True)
+
+
+def told(name: str, run: Run) -> Run:
+    figures = [f"{LABELS[figure]} {number(run.figures[figure])}" for figure in LABELS if figure in run.figures]
+    say(f"{name}: {', '.join(figures + run.faults)}")
+    return run
+
+
+@dataclass(frozen=True)
+class Schedule:
+    meter: Meter
+    ours: Server
+    peers: list[Server]
+    rounds: int
+
+    def await_writes(self, server: Server) -> None:
+        """A peer that has outlived a cluster takes a moment to find the new one."""
+        deadline = time.monotonic() + 30
+        while (wrong := self.meter.wrong_answer(server, Load())) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        if wrong:
+            say(f"{server.name} {wrong}")
+
+    def warm(self, server: Server, rows: list[Row], seconds: float) -> None:
+        """Half the time on small events, whose many calls get the common path compiled; half on the rows' loads."""
+        loads = [row.load for row in rows if row.load.driver in ("http1", "http2") and server.dialect.serves(row.load)]
+        if not loads or not seconds:
+            return
+        say(f"warming {server.name} for {seconds:g} s")
+        deadline = time.monotonic() + seconds
+        for connections in 16, 256:
+            replace(self.meter, seconds=seconds / 5).run(server, Load(connections=connections))
+        brief = replace(self.meter, seconds=min(0.5, seconds / 4))
+        for load in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.cycle(loads)):
+            brief.run(server, load)
+        server.warm = True
+
+    def against_peers(self, row: Row, earlier: dict[str, Result]) -> Result:
+        servers = [self.ours, *(peer for peer in self.peers if peer.dialect.serves(row.load))]
+        if row.load.driver == "start":
+            servers = [server for server in servers if server.command]
+        rate = 0.0
+        if row.paced_by:
+            pace = earlier[row.paced_by]
+            best = pace.best_rival("rate")
+            rate = (best[0] if best else pace.figure(OURS, "rate") or 0) / 2
+        result = Result(row, {server.name: [] for server in servers})
+        for _ in range(self.rounds):
+            for server in servers:
+                result.runs[server.name].append(
+                    told(f"{row.name} {server.name}", self.meter.run(server, row.load, rate))
+                )
+            servers = [s for s in reversed(servers) if s is self.ours or not result.is_outclassed(s.name)]
+        return result
+
+    def alone(self, rows: list[Row]) -> list[Result]:
+        """Each run has a new process, so that it has its own settings and inherits no memory."""
+        names = {row.baseline: f"{row.name} {BASELINE}" for row in reversed(rows) if row.baseline}
+        names |= {row.load: row.name for row in rows}
+        runs: dict[Load, list[Run]] = {load: [] for row in rows for load in (row.baseline, row.load) if load}
+        self.ours.stop()
+        for round_ in range(self.rounds):
+            for load in reversed(runs) if round_ % 2 else runs:
+                if load.driver == "idle" and round_:
+                    continue  # It has one long run instead.
+                topic = f"{self.ours.topic}-{load.partitions}"
+                self.meter.cluster.create(topic, load.partitions)
+                server = replace(self.ours, topic=topic, env={**self.ours.env, **dict(load.env)})
+                try:
+                    server.start()
+                    runs[load].append(told(names[load], self.meter.run(server, load, watch_threads=True)))
+                finally:
+                    server.stop()
+        return [
+            Result(row, {OURS: runs[row.load], **({BASELINE: runs[row.baseline]} if row.baseline else {})})
+            for row in rows
+        ]

@@ -1,0 +1,108 @@
+"""A server under test: how to start it, ask it and watch what it uses."""
+
+import http.client
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cluster import BOOTSTRAP
+from traffic import SECRET, Dialect, Request
+
+
+@dataclass
+class Server:
+    name: str
+    dialect: Dialect
+    address: tuple[str, int]
+    topic: str
+    ready_path: str
+    log: Path
+    command: list[str] = field(default_factory=list)  # Empty when someone else runs it.
+    env: dict[str, str] = field(default_factory=dict)
+    pid: int = 0
+    child: subprocess.Popen[bytes] | None = None
+    warm: bool = False
+
+    @property
+    def url(self) -> str:
+        return "http://{}:{}".format(*self.address)
+
+    @property
+    def is_running(self) -> bool:
+        return self.child is not None and self.child.poll() is None
+
+    def start(self) -> float:
+        """Starts it afresh, and returns the seconds from exec to ready."""
+        self.stop()
+        if self.is_ready():
+            raise SystemExit(f"{self.name} cannot start: something already answers at {self.url}")
+        env = {
+            "PATH": os.environ["PATH"],
+            "AUTH_SECRET": SECRET,
+            "HTTP_HOST": self.address[0],
+            "HTTP_PORT": str(self.address[1]),
+            "KAFKA_BOOTSTRAP_SERVERS": BOOTSTRAP,
+            "KAFKA_TOPIC": self.topic,
+            **self.env,
+        }
+        with self.log.open("ab") as log:
+            began = time.monotonic()
+            self.child = subprocess.Popen(self.command, env=env, stdout=log, stderr=log, start_new_session=True)
+        self.pid, self.warm = self.child.pid, False
+        while not self.is_ready():
+            waited = time.monotonic() - began
+            if self.child.poll() is not None or waited > 60:
+                raise SystemExit(f"{self.name} did not become ready; see {self.log}")
+            time.sleep(max(0.001, waited / 50))
+        return time.monotonic() - began
+
+    def stop(self) -> None:
+        if self.child and self.is_running:
+            os.killpg(self.child.pid, signal.SIGKILL)
+            self.child.wait()
+
+    def is_ready(self) -> bool:
+        with suppress(OSError), closing(http.client.HTTPConnection(*self.address, timeout=5)) as connection:
+            connection.connect()
+            if not self.ready_path:
+                return True
+            connection.request("GET", self.ready_path)
+            return connection.getresponse().status == 200
+        return False
+
+    def ask(self, request: Request) -> tuple[int, bytes]:
+        """The answer's status and body; 0 and the error when there is none."""
+        try:
+            with closing(http.client.HTTPConnection(*self.address, timeout=15)) as connection:
+                connection.request("POST", request.path, request.body, request.headers)
+                response = connection.getresponse()
+                return response.status, response.read()
+        except (OSError, http.client.HTTPException) as error:
+            return 0, repr(error).encode()
+
+    def cpu_seconds(self) -> float:
+        # The id that clock_getcpuclockid(3) gives. /proc counts in 10 ms ticks, too coarse for an idle process.
+        return time.clock_gettime(~self.pid << 3 | 2)
+
+    def thread_seconds(self) -> dict[str, float]:
+        seconds = {}
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            with suppress(OSError):  # The thread has just ended.
+                user, system = (task / "stat").read_text().rpartition(")")[2].split()[11:13]
+                seconds[task.name] = (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return seconds
+
+    def open_files(self) -> int:
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
+
+    def peak_mib(self) -> float:
+        (kib,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
+        return int(kib) / 1024
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")

@@ -1,0 +1,150 @@
+"""Seeded events, and the requests that carry them in each server's dialect."""
+
+import base64
+import hmac
+import json
+import random
+import string
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from rows import Load
+
+SECRET = "a-benchmark-secret-of-32-characters"
+NOW = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+# Requests repeat in a cycle. It is far longer than a Kafka batch, so that repeats do not flatter the codec.
+CYCLE_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Event:
+    attributes: dict[str, str]
+    data: bytes
+
+    def document(self, member: str = "data") -> bytes:
+        data = self.data if member == "data" else b'"%s"' % base64.b64encode(self.data)
+        head = compact({**self.attributes, "datacontenttype": "application/json"})
+        return b'%s,"%s":%s}' % (head[:-1], member.encode(), data)
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    headers: dict[str, str]
+    body: bytes
+
+    def http1(self) -> bytes:
+        headers = {"host": "localhost", "content-length": len(self.body), **self.headers}
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        return f"POST {self.path} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
+
+
+def compact(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+@lru_cache(maxsize=4)
+def payloads(seed: int, size: int, count: int) -> list[bytes]:
+    """JSON documents of `size` bytes, full of sensor readings."""
+    rng = random.Random(seed)
+    sensors = ["".join(rng.choices(string.ascii_lowercase, k=8)).encode() for _ in range(500)]
+    reading = b'{"sensor":"%s","value":%d.%02d}'
+    frame = b'{"readings":[%s],"note":"%s"}'
+    fit = (size - len(frame)) // (len(reading % (sensors[0], 100, 0)) + 1)
+
+    def payload() -> bytes:
+        values = zip(rng.choices(sensors, k=fit), rng.choices(range(10_000, 100_000), k=fit), strict=True)
+        readings = b",".join(reading % (sensor, *divmod(value, 100)) for sensor, value in values)
+        return frame % (readings, b"x" * (size - len(frame % (readings, b""))))
+
+    return [payload() for _ in range(count)]
+
+
+def events(load: Load, seed: int) -> list[Event]:
+    rng = random.Random(seed)
+    size = load.size * 3 // 4 if load.mode == "base64" else load.size
+    count = min(max(CYCLE_BYTES // (size + 128 * load.extensions), 16), 4000)
+    subjects = [f"device-{rng.getrandbits(32):08x}" for _ in range(load.keys)]
+
+    def attributes() -> dict[str, str]:
+        return {
+            "specversion": "1.0",
+            "id": rng.randbytes(16).hex(),
+            "source": "/gateway/bench",
+            "type": "com.example.telemetry",
+            "subject": rng.choice(subjects),
+            "time": "yesterday" if load.flaw == "event" else NOW,
+            **{f"ext{n:05}": rng.randbytes(60).hex() for n in range(load.extensions)},
+        }
+
+    return [Event(attributes(), data) for data in payloads(seed, size, max(count, load.events))]
+
+
+@cache
+def token(subject: int, secret: str) -> str:
+    def encode(part: bytes) -> bytes:
+        return base64.urlsafe_b64encode(part).rstrip(b"=")
+
+    claims = {"sub": f"client-{subject}", "scope": "events:write", "exp": int(time.time()) + 86_400}
+    signed = encode(compact({"alg": "HS256", "typ": "JWT"})) + b"." + encode(compact(claims))
+    return (signed + b"." + encode(hmac.digest(secret.encode(), signed, "sha256"))).decode()
+
+
+def wolfram(load: Load, group: list[Event], index: int, _topic: str) -> Request:
+    secret = SECRET[::-1] if load.flaw == "token" else SECRET
+    headers = {"authorization": f"Bearer {token(index % load.tokens, secret)}"}
+    # Some servers route a custom method only when its colon is escaped.
+    path = "/v1/events%3Avalidate" if load.validate else "/v1/events"
+    event = group[0]
+    if load.mode == "batch":
+        headers["content-type"] = "application/cloudevents-batch+json"
+        return Request("/v1/events%3AbatchCreate", headers, b"[%s]" % b",".join(each.document() for each in group))
+    if load.mode == "binary":
+        headers |= {f"ce-{name}": value for name, value in event.attributes.items()}
+        return Request(path, {**headers, "content-type": "application/json"}, event.data)
+    headers["content-type"] = "application/cloudevents+json"
+    return Request(path, headers, event.document("data_base64" if load.mode == "base64" else "data"))
+
+
+def strimzi(load: Load, group: list[Event], _index: int, topic: str) -> Request:
+    """The bridge knows no CloudEvents, so it is handed finished records, whose values it need not parse."""
+
+    def encode(value: bytes) -> str:
+        return base64.b64encode(value).decode()
+
+    def record(event: Event) -> dict[str, object]:
+        if load.mode in ("structured", "batch"):
+            value, headers = event.document(), {"content-type": "application/cloudevents+json"}
+        else:
+            value, headers = event.data, {f"ce_{name}": text for name, text in event.attributes.items()}
+            headers["content-type"] = "application/json"
+        return {
+            "key": encode("{source}#{subject}".format_map(event.attributes).encode()),
+            "value": encode(value),
+            "headers": [{"key": name, "value": encode(text.encode())} for name, text in headers.items()],
+        }
+
+    body = compact({"records": [record(event) for event in group]})
+    return Request(f"/topics/{topic}", {"content-type": "application/vnd.kafka.binary.v2+json"}, body)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    request: Callable[[Load, list[Event], int, str], Request]
+    serves: Callable[[Load], bool]
+    ready_path: str
+
+
+DIALECTS = {
+    "wolfram": Dialect(wolfram, lambda _: True, "/health/ready"),
+    "strimzi": Dialect(strimzi, lambda load: load.writes and load.tokens == 1, "/"),
+}
+
+
+@lru_cache(maxsize=16)
+def requests(dialect: Dialect, topic: str, load: Load, seed: int) -> list[Request]:
+    cycle = events(load, seed)
+    groups = (cycle[end - load.events : end] for end in range(load.events, len(cycle) + 1, load.events))
+    return [dialect.request(load, group, index, topic) for index, group in enumerate(groups)]

@@ -1,0 +1,57 @@
+"""The steady part of a run, between two readings of the clock, the server's CPU and its topic."""
+
+import time
+from dataclasses import dataclass
+
+from cluster import Cluster
+from servers import Server
+
+
+@dataclass(frozen=True)
+class Reading:
+    records: int
+    at: float
+    cpu: float
+    threads: dict[str, float]
+
+
+class Window:
+    first: Reading
+    last: Reading
+
+    def __init__(self, server: Server, cluster: Cluster, seconds: float, watch_threads: bool) -> None:
+        self.server, self.cluster, self.seconds, self.watch_threads = server, cluster, seconds, watch_threads
+
+    def read(self) -> Reading:
+        threads = self.server.thread_seconds() if self.watch_threads else {}
+        return Reading(self.cluster.records(self.server.topic), time.monotonic(), self.server.cpu_seconds(), threads)
+
+    def open(self) -> None:
+        self.first = self.read()
+
+    def close(self) -> None:
+        self.last = self.read()
+
+    def hold(self, longest_ramp: float) -> None:
+        """Opens once the server has stopped opening sockets: some build a producer for each connection."""
+        deadline, before = time.monotonic() + longest_ramp, -1
+        while time.monotonic() < deadline and (files := self.server.open_files()) > before:
+            before = files
+            time.sleep(0.15)
+        self.open()
+        time.sleep(self.seconds)
+        self.close()
+
+    def settle(self, resting_files: int) -> Reading:
+        """Waits for the writes and the closing that a run leaves behind, which would be charged to the next."""
+        before, files = self.read(), self.server.open_files()
+        while True:
+            time.sleep(0.05)
+            now, files_before, files = self.read(), files, self.server.open_files()
+            busy, waited = now.cpu - before.cpu > 0.01, now.at - self.last.at
+            # A compiler may stay busy for long, so only open connections extend the wait for CPU.
+            patience = 20 if files > resting_files + 16 else 1
+            unsettled = now.records != before.records or files < files_before or (busy and waited < patience)
+            if not unsettled or waited > 20:
+                return now
+            before = now
