@@ -58,6 +58,6 @@ def markdown(results: list[Result], notes: list[str]) -> str:
         f"{result.row.name}, {server}: {fault}."
         for result in results
         for server in result.runs
-        for fault in dict.fromkeys(result.faults(server))
+        for fault in dict.fromkeys(result.faults(server) + result.doubts(server))
     ]
     return "\n".join([*table, "", *(f"- {note}" for note in notes + faults), ""])

@@ -59,6 +59,13 @@ class Result:
     def faults(self, server: str) -> list[str]:
         return [fault for run in self.runs.get(server, []) for fault in run.faults]
 
+    def doubts(self, server: str) -> list[str]:
+        """A median hides a server that was still warming, or a machine that was busy."""
+        rates = [run.figures["rate"] for run in self.runs[server] if "rate" in run.figures]
+        if rates and max(rates) > 1.5 * min(rates):
+            return [f"unsteady, at {' then '.join(f'{rate:.0f}' for rate in rates)} events/s"]
+        return []
+
     @property
     def is_faulty(self) -> bool:
         return bool(self.faults(OURS) or self.faults(BASELINE))

@@ -48,7 +48,7 @@ def measure_on(schedule: Schedule, rows: list[Row], options: Namespace, results:
             server.start()
         schedule.await_writes(server)
     # wolfram needs no warming, but the brokers do.
-    schedule.warm(schedule.ours, rows, options.warmup / 6)
+    schedule.warm(schedule.ours, rows, options.warmup / 6 * len(schedule.meter.cluster.brokers))
     for peer in schedule.peers:
         schedule.warm(peer, compared, options.warmup / 30 if peer.warm else options.warmup)
     for row in compared:

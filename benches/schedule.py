@@ -40,14 +40,15 @@ class Schedule:
             say(f"{server.name} {wrong}")
 
     def warm(self, server: Server, rows: list[Row], seconds: float) -> None:
-        """Half the time on small events, whose many calls get the common path compiled; half on the rows' loads."""
+        """First small events, whose many calls get the common path compiled; then the rows' own loads in turn."""
         loads = [row.load for row in rows if row.load.driver in ("http1", "http2") and server.dialect.serves(row.load)]
         if not loads or not seconds:
             return
         say(f"warming {server.name} for {seconds:g} s")
         deadline = time.monotonic() + seconds
         for connections in 16, 256:
-            replace(self.meter, seconds=seconds / 5).run(server, Load(connections=connections))
+            run = replace(self.meter, seconds=seconds / 5).run(server, Load(connections=connections))
+            told(f"warming {server.name}, {connections} connections", run)
         brief = replace(self.meter, seconds=min(0.5, seconds / 4))
         for load in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.cycle(loads)):
             brief.run(server, load)
