@@ -1,0 +1,117 @@
+//! All that the actors share and that outlives them: the composition root.
+
+use std::sync::OnceLock;
+
+use anyhow::Context;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::{
+    Stop,
+    address::Address,
+    bound::Bound,
+    broker_health::Round,
+    publisher,
+    restart::RestartPolicy,
+    shutdown::Exit,
+    supervisor::{self, Child},
+    validators::Validators,
+};
+use crate::{
+    auth::Verifier,
+    config::Settings,
+    http::{Gateway, Server},
+    ingest::{Budget, Cause},
+    kafka::{self, Health, Outbox, Probe},
+    telemetry::{Lifecycle, Metrics, Tracer, Vitals},
+};
+
+pub struct Tree {
+    pub gateway: Gateway,
+    pub server: Server,
+    pub(super) outbox: Mutex<Outbox>,
+    pub(super) bound: Bound,
+    pub(super) probe: Probe,
+    pub(super) restarts: Mutex<RestartPolicy>,
+    pub(super) stop: watch::Sender<Option<Stop>>,
+    pub(super) exit: Mutex<Exit>,
+
+    pub(super) supervisor: Address<Child>,
+    pub(super) publisher: &'static Address<publisher::Message>,
+    pub(super) broker_health: Address<Round>,
+    pub(super) validators: Address<()>,
+    pub(super) validator: Vitals,
+    pub(super) acceptor: Address<()>,
+    pub(super) shutdown: Address<()>,
+}
+
+impl Tree {
+    /// Checks every setting, then binds. There is one tree for the life of the process.
+    pub async fn plant(settings: Settings) -> anyhow::Result<&'static Self> {
+        let settings = forever(settings);
+        let metrics = forever(Metrics::new(&settings.telemetry));
+        Cause::COMMON.iter().for_each(|cause| drop(metrics.rejected(cause.reason())));
+        let verifier = Verifier::new(&settings.auth, metrics)?;
+        let producer_config = kafka::producer_config(&settings.publisher)?;
+        let health = forever(Health::new(&settings.publisher));
+        let tracer = Tracer::new(&settings.telemetry)?;
+
+        let publisher = forever(Address::new(metrics.vitals("publisher")));
+        let bound = Bound::new(settings.publisher.queue_capacity, &publisher.vitals);
+        let doorbell = forever(|| publisher.nudge(publisher::Message::Reports));
+        let unusable = "the Kafka settings are not usable";
+        let probe = Probe::new(&producer_config).context(unusable)?;
+        let outbox = Outbox::new(producer_config, settings.publisher.delivery_timeout, health, metrics, doorbell);
+
+        let whole = forever(OnceLock::new());
+        let tree = Self {
+            outbox: Mutex::new(outbox.context(unusable)?),
+            server: Server::bind(&settings.server).await?,
+            gateway: Gateway {
+                settings,
+                verifier,
+                budget: Budget::new(settings.ingest.max_inflight_bytes),
+                intake: Box::new(Validators::intake(whole)),
+                health,
+                metrics,
+                tracer,
+                lifecycle: Lifecycle::default(),
+            },
+            bound,
+            probe,
+            restarts: Mutex::default(),
+            stop: watch::Sender::new(None),
+            exit: Mutex::default(),
+            supervisor: Address::new(metrics.vitals("supervisor")),
+            publisher,
+            broker_health: Address::new(metrics.vitals("broker_health")),
+            validators: Address::new(metrics.vitals("validators")),
+            validator: metrics.vitals("validator"),
+            acceptor: Address::new(metrics.vitals("acceptor")),
+            shutdown: Address::new(metrics.vitals("shutdown")),
+        };
+        Ok(whole.get_or_init(|| tree))
+    }
+
+    /// Serves until the tree has been stopped and drained. An error says why the exit is not clean.
+    pub async fn run(&'static self) -> anyhow::Result<()> {
+        #[cfg(feature = "fault-injection")]
+        super::faults::listen(self);
+        // The coordinator keeps the deadline itself. This is for when it is the one that cannot run.
+        let overdue = async {
+            let asked = self.stop.subscribe().wait_for(Option::is_some).await.map(|stop| stop.map(|stop| stop.asked));
+            if let Ok(Some(asked)) = asked {
+                tokio::time::sleep_until((asked + self.gateway.settings.shutdown.timeout).into()).await;
+            }
+        };
+        tokio::select! {
+            () = supervisor::keep_running(self) => {}
+            () = overdue => self.abandon_records(),
+        }
+        self.exit.lock().result()
+    }
+}
+
+fn forever<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}

@@ -1,0 +1,75 @@
+use std::{
+    io::{self, Write},
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::Result;
+use rdkafka::{
+    Message,
+    message::{BorrowedMessage, Headers},
+};
+
+use super::{serve, token};
+use crate::{
+    config::{Settings, environment},
+    kafka::EmbeddedBroker,
+};
+
+pub fn run(file: Option<&Path>) -> Result<()> {
+    let broker = EmbeddedBroker::start()?;
+    let mut secret = [0; 32];
+    aws_lc_rs::rand::fill(&mut secret)?;
+    let secret = base64_simd::URL_SAFE_NO_PAD.encode_to_string(secret);
+
+    let mut environment = environment();
+    environment.retain(|name, _| !name.starts_with("AUTH_") && !name.starts_with("KAFKA_PROPERTY_"));
+    environment.entry("LOG_LEVEL".into()).or_insert("ERROR".into());
+    environment.entry("SHUTDOWN_DELAY".into()).or_insert("0s".into());
+    let fixed = [
+        ("HTTP_HOST", "127.0.0.1"),
+        ("KAFKA_BOOTSTRAP_SERVERS", &broker.address()),
+        ("AUTH_ENABLED", "true"),
+        ("AUTH_ALGORITHM", "HS256"),
+        ("AUTH_SECRET", &secret),
+    ];
+    environment.extend(fixed.map(|(name, value)| (name.into(), value.into())));
+    let mut settings = Settings::load(file, environment)?;
+    // A settings file's TLS and SASL are for a real broker.
+    settings.publisher.properties.clear();
+
+    let month = token::Arguments { subject: "dev".into(), ttl: Duration::from_secs(30 * 86_400), scope: None };
+    let token = token::mint(&settings.auth, &month)?;
+    let (topic, kafka) = (settings.publisher.topic.clone(), broker.address());
+    broker.create_and_watch(&topic, |record| drop(show(record)))?;
+    serve::run(settings, |address| {
+        let banner = format!(
+            r#"wolfram dev: the broker is in memory, so nothing is kept. Ctrl-C stops it.
+
+  Events   http://{address}/v1/events
+  Docs     http://{address}/docs
+  Kafka    {kafka}, topic {topic}
+
+Send an event:
+
+curl http://{address}/v1/events -H 'authorization: Bearer {token}' -H 'ce-specversion: 1.0' -H 'ce-id: evt-1' -H 'ce-source: /gateway/kitchen' -H 'ce-type: com.example.reading' -H "ce-time: $(date -u +%Y-%m-%dT%H:%M:%SZ)" -H 'content-type: application/json' -d '{{"celsius":21.5}}'
+
+Each event appears below as it is read back from the broker.
+"#
+        );
+        Ok(writeln!(io::stdout(), "{banner}")?)
+    })
+}
+
+fn show(record: &BorrowedMessage<'_>) -> io::Result<()> {
+    // A sender's bytes must not drive the terminal.
+    let text = |bytes: Option<&[u8]>| {
+        String::from_utf8_lossy(bytes.unwrap_or(b"(null)")).replace(char::is_control, "\u{fffd}")
+    };
+    let mut out = io::stdout().lock();
+    writeln!(out, "partition {}, offset {}, key {}", record.partition(), record.offset(), text(record.key()))?;
+    for header in record.headers().into_iter().flat_map(Headers::iter) {
+        writeln!(out, "  {}: {}", header.key, text(header.value))?;
+    }
+    writeln!(out, "  {}\n", text(record.payload()))
+}

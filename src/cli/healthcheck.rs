@@ -1,0 +1,22 @@
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::Settings;
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let server = &settings.server;
+    let host = match &*server.host {
+        "0.0.0.0" => "127.0.0.1".into(),
+        "::" => "[::1]".into(),
+        ipv6 if ipv6.contains(':') => format!("[{ipv6}]"),
+        other => other.into(),
+    };
+    let url = format!("http://{host}:{}/health/ready", server.admin_port.unwrap_or(server.port));
+    // An image may have no certificate authorities, and this needs none.
+    let client =
+        reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(3)).build()?;
+    let response = client.get(&url).send().with_context(|| format!("no answer from {url}; is the service running?"))?;
+    ensure!(response.status().is_success(), "not ready: {}", response.text()?);
+    Ok(())
+}

@@ -1,0 +1,46 @@
+use std::{net::SocketAddr, sync::mpsc, thread, time::Duration};
+
+use anyhow::Result;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::{
+    actors::{Stop, Tree},
+    config::Settings,
+    telemetry::logs,
+};
+
+/// Runs the service until a signal has stopped it. `listening` is told where it listens.
+pub fn run(settings: Settings, listening: impl FnOnce(SocketAddr) -> Result<()>) -> Result<()> {
+    let log = logs::install(settings.telemetry.log_level);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let signals = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let tree = Tree::plant(settings).await?;
+        if !tree.gateway.settings.auth.enabled {
+            tracing::warn!("AUTH_ENABLED is false: anyone who can reach this port can publish");
+        }
+        let (address, admin_address) = (tree.server.address, tree.server.admin_address);
+        tracing::info!(%address, admin_address = admin_address.map(tracing::field::display), "listening");
+        listening(address)?;
+        tokio::spawn(stop_on_signals(tree, signals));
+        tree.run().await
+    });
+    // A probe may still be blocked on a dead broker, and stdout may be blocked too. Neither may hold up the exit.
+    runtime.shutdown_background();
+    let (flushed, wait) = mpsc::channel::<()>();
+    thread::spawn(move || drop((log, flushed)));
+    let _ = wait.recv_timeout(Duration::from_millis(400));
+    outcome
+}
+
+async fn stop_on_signals(tree: &'static Tree, (mut terminate, mut interrupt): (Signal, Signal)) {
+    let mut is_first = true;
+    loop {
+        let waits_for_routers = tokio::select! {
+            _ = terminate.recv() => is_first,
+            _ = interrupt.recv() => false,
+        };
+        tree.stop(if waits_for_routers { Stop::gracefully() } else { Stop::without_delay() });
+        is_first = false;
+    }
+}

@@ -1,0 +1,48 @@
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use anyhow::Result;
+use humantime_serde::re::humantime::parse_duration;
+use jsonwebtoken::{Header, get_current_timestamp};
+use serde_json::json;
+
+use crate::{
+    auth,
+    config::{self, Settings},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Whom the token is for: its sub claim
+    #[arg(long, default_value = "wolfram-token")]
+    pub subject: String,
+
+    /// How long the token is valid, such as 15m or "30 days"
+    #[arg(long, default_value = "1h", value_parser = parse_duration, value_name = "DURATION")]
+    pub ttl: Duration,
+
+    /// Its scopes, separated by spaces [default: AUTH_REQUIRED_SCOPE]
+    #[arg(long)]
+    pub scope: Option<String>,
+}
+
+pub fn run(settings: &Settings, arguments: &Arguments) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", mint(&settings.auth, arguments)?)?)
+}
+
+/// A token that a service with these settings accepts.
+pub fn mint(settings: &config::Auth, arguments: &Arguments) -> Result<String> {
+    let (algorithm, key) = auth::signing_key(settings)?;
+    let now = get_current_timestamp();
+    let mut claims =
+        json!({ "sub": arguments.subject, "iat": now, "exp": now.saturating_add(arguments.ttl.as_secs()) });
+    let scope = arguments.scope.as_ref().or(settings.required_scope.as_ref());
+    for (claim, value) in [("scope", scope), ("iss", settings.issuer.as_ref()), ("aud", settings.audience.as_ref())] {
+        if let Some(value) = value {
+            claims[claim] = json!(value);
+        }
+    }
+    Ok(jsonwebtoken::encode(&Header::new(algorithm), &claims, &key)?)
+}

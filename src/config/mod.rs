@@ -1,0 +1,59 @@
+//! Settings: defaults, then a TOML file, then the environment.
+
+mod reader;
+mod sections;
+mod values;
+
+use std::path::Path;
+
+use anyhow::ensure;
+use reader::Reader;
+pub use reader::{Effective, Environment, environment};
+pub use sections::*;
+pub use values::Secret;
+
+#[derive(Debug)]
+pub struct Settings {
+    pub server: Server,
+    pub ingest: Ingest,
+    pub publisher: Publisher,
+    pub auth: Auth,
+    pub shutdown: Shutdown,
+    pub telemetry: Telemetry,
+    /// Every setting as it took effect, with secrets hidden.
+    pub effective: Vec<Effective>,
+}
+
+impl Settings {
+    pub fn load(file: Option<&Path>, environment: Environment) -> anyhow::Result<Self> {
+        let mut reader = Reader::open(file, environment)?;
+        let settings = Self {
+            server: Server::read(&mut reader)?,
+            ingest: Ingest::read(&mut reader)?,
+            publisher: Publisher::read(&mut reader)?,
+            auth: Auth::read(&mut reader)?,
+            shutdown: Shutdown::read(&mut reader)?,
+            telemetry: Telemetry::read(&mut reader)?,
+            effective: reader.finish()?,
+        };
+        settings.check_across_fields()?;
+        Ok(settings)
+    }
+
+    fn check_across_fields(&self) -> anyhow::Result<()> {
+        let Self { server, ingest, shutdown, .. } = self;
+        let largest_body = ingest.max_event_bytes.max(ingest.max_batch_bytes);
+        ensure!(
+            ingest.max_inflight_bytes / 2 >= largest_body,
+            "INGEST_MAX_INFLIGHT_BYTES must be at least {}, to hold the largest body \
+             (INGEST_MAX_EVENT_BYTES, INGEST_MAX_BATCH_BYTES) and its copy",
+            2 * largest_body
+        );
+        ensure!(shutdown.delay < shutdown.timeout, "SHUTDOWN_TIMEOUT includes SHUTDOWN_DELAY, so it must be longer");
+        ensure!(
+            server.port == 0 || server.admin_port != Some(server.port),
+            "ADMIN_PORT must differ from HTTP_PORT; leave it unset to serve everything on one port"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Finds each setting's text in the environment or the file, and keeps track of what was used.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::values::{Secret, Setting};
+
+pub type Environment = BTreeMap<String, String>;
+
+pub fn environment() -> Environment {
+    std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
+}
+
+/// A setting as it took effect.
+#[derive(Debug)]
+pub struct Effective {
+    pub variable: String,
+    /// Its key in the file; empty for a setting that only the environment has.
+    pub key: String,
+    pub value: Option<String>,
+    pub origin: &'static str,
+}
+
+pub struct Reader {
+    environment: Environment,
+    /// The file's values by dotted key. Reading one removes it, so those left at the end are unknown.
+    file: BTreeMap<String, toml::Value>,
+    effective: Vec<Effective>,
+}
+
+/// A setting's text, and where it was found.
+struct Found {
+    text: String,
+    name: String,
+    origin: &'static str,
+}
+
+impl Reader {
+    pub fn open(path: Option<&Path>, environment: Environment) -> Result<Self> {
+        let mut file = BTreeMap::new();
+        if let Some(path) = path {
+            let text = read_text(path).context("the settings file")?;
+            // The parser's own report quotes the line, which may hold a secret.
+            let table = text.parse().map_err(|error: toml::de::Error| {
+                let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
+                anyhow!("{} is not valid TOML at line {line}: {}", path.display(), error.message())
+            })?;
+            flatten("", table, &mut file);
+        }
+        Ok(Self { environment, file, effective: Vec::new() })
+    }
+
+    pub fn get<T: Setting>(&mut self, variable: &str, key: &str, default: &str) -> Result<T> {
+        let found = self.find(variable, key)?.filter(|found| !found.text.trim().is_empty());
+        self.parse(variable, key, found.unwrap_or_else(|| Found::default(variable, default)))
+    }
+
+    /// An empty value counts as unset, as deployment templates write it.
+    pub fn optional<T: Setting>(&mut self, variable: &str, key: &str) -> Result<Option<T>> {
+        match self.find(variable, key)?.filter(|found| !found.text.trim().is_empty()) {
+            Some(found) => self.parse(variable, key, found).map(Some),
+            None => {
+                self.note(variable, key, None, "default");
+                Ok(None)
+            }
+        }
+    }
+
+    /// Text that an empty value switches off.
+    pub fn clearable(&mut self, variable: &str, key: &str, default: &str) -> Result<Option<String>> {
+        let found = self.find(variable, key)?.unwrap_or_else(|| Found::default(variable, default));
+        Ok(Some(self.parse::<String>(variable, key, found)?).filter(|text| !text.is_empty()))
+    }
+
+    /// A secret given directly, or in the file that `<variable>_FILE` or `<key>-file` names.
+    pub fn secret(&mut self, variable: &str, key: &str) -> Result<Option<Secret>> {
+        let direct = self.find(variable, key)?.filter(|found| !found.text.is_empty());
+        let path = self.find(&format!("{variable}_FILE"), &format!("{key}-file"))?;
+        let found = match (direct, path.filter(|found| !found.text.is_empty())) {
+            (Some(direct), Some(path)) if direct.origin == path.origin => {
+                bail!("set {} or {}, not both", direct.name, path.name)
+            }
+            (Some(direct), path) if path.is_none() || direct.origin == "environment" => Some(direct),
+            (_, Some(path)) => {
+                let text = read_text(Path::new(path.text.trim())).with_context(|| path.name.clone())?;
+                Some(Found { text: text.trim().into(), ..path })
+            }
+            (_, None) => None,
+        };
+        let origin = found.as_ref().map_or("default", |found| found.origin);
+        self.note(variable, key, found.as_ref().map(|_| "(hidden)".into()), origin);
+        Ok(found.map(|found| Secret(found.text)))
+    }
+
+    /// The open-ended settings under a variable prefix and a table: `<prefix>A_B` is the table's `a.b`.
+    pub fn table(
+        &mut self,
+        prefix: &str,
+        table: &str,
+        is_secret: fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Secret>> {
+        let in_environment = self.environment.keys().filter_map(|variable| variable.strip_prefix(prefix));
+        let in_file = self.file.keys().filter_map(|key| key.strip_prefix(table)?.strip_prefix('.'));
+        let mut names: Vec<String> = (in_environment.map(|name| name.to_lowercase().replace('_', ".")))
+            .chain(in_file.map(str::to_owned))
+            .map(|name| {
+                let stem = name.strip_suffix(".file").or(name.strip_suffix("-file"));
+                stem.filter(|stem| is_secret(stem)).unwrap_or(&name).to_owned()
+            })
+            .collect();
+        names.sort();
+        names.dedup();
+
+        let mut values = BTreeMap::new();
+        for name in names {
+            let (variable, key) =
+                (prefix.to_owned() + &name.to_uppercase().replace('.', "_"), format!("{table}.{name}"));
+            let value = match is_secret(&name) {
+                true => self.secret(&variable, &key)?,
+                false => self.optional(&variable, &key)?.map(Secret),
+            };
+            values.extend(value.map(|value| (name, value)));
+        }
+        Ok(values)
+    }
+
+    pub fn finish(self) -> Result<Vec<Effective>> {
+        let unknown: Vec<_> = self.file.into_keys().collect();
+        ensure!(
+            unknown.is_empty(),
+            "unknown key in the settings file: {}. `wolfram config` lists the keys, when run without the file",
+            unknown.join(", ")
+        );
+        Ok(self.effective)
+    }
+
+    fn find(&mut self, variable: &str, key: &str) -> Result<Option<Found>> {
+        let in_file = self.file.remove(key);
+        if let Some(text) = self.environment.get(variable) {
+            return Ok(Some(Found { text: text.clone(), name: variable.into(), origin: "environment" }));
+        }
+        let name = format!("{key} ({variable})");
+        let Some(value) = in_file else { return Ok(None) };
+        let text = scalar(value).with_context(|| format!("{name} must be a string, a number or a boolean"))?;
+        Ok(Some(Found { text, name, origin: "file" }))
+    }
+
+    fn parse<T: Setting>(&mut self, variable: &str, key: &str, found: Found) -> Result<T> {
+        let text = found.text.trim();
+        self.note(variable, key, Some(text.into()), found.origin);
+        T::parse(text).with_context(|| format!("{} must be {}, not {text:?}", found.name, T::EXPECTED))
+    }
+
+    fn note(&mut self, variable: &str, key: &str, value: Option<String>, origin: &'static str) {
+        self.effective.push(Effective { variable: variable.into(), key: key.into(), value, origin });
+    }
+}
+
+impl Found {
+    fn default(variable: &str, text: &str) -> Self {
+        Self { text: text.into(), name: variable.into(), origin: "default" }
+    }
+}
+
+/// A text file's content, without the byte order mark that some editors add.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+fn flatten(prefix: &str, table: toml::Table, into: &mut BTreeMap<String, toml::Value>) {
+    for (key, value) in table {
+        match value {
+            toml::Value::Table(table) => flatten(&format!("{prefix}{key}."), table, into),
+            value => drop(into.insert(format!("{prefix}{key}"), value)),
+        }
+    }
+}
+
+/// A value as the environment would spell it; a list is its items joined by commas.
+fn scalar(value: toml::Value) -> Option<String> {
+    match value {
+        toml::Value::String(text) => Some(text),
+        toml::Value::Array(items) => Some(items.into_iter().map(scalar).collect::<Option<Vec<_>>>()?.join(",")),
+        toml::Value::Table(_) => None,
+        other => Some(other.to_string()),
+    }
+}

@@ -1,0 +1,187 @@
+//! Every setting, declared once: its variable, its key in the file, and its default.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Result, bail};
+use tracing::level_filters::LevelFilter;
+
+use super::{
+    reader::Reader,
+    values::{Limit, Secret, Size, Timeout, TopicName},
+};
+
+#[derive(Debug)]
+pub struct Server {
+    pub host: String,
+    pub port: u16,
+    pub admin_port: Option<u16>,
+    pub body_timeout: Duration,
+    pub idle_timeout: Duration,
+    pub max_connections: usize,
+}
+
+impl Server {
+    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            host: r.get("HTTP_HOST", "server.host", "0.0.0.0")?,
+            port: r.get("HTTP_PORT", "server.port", "8080")?,
+            admin_port: r.optional("ADMIN_PORT", "server.admin-port")?,
+            body_timeout: r.get::<Timeout>("HTTP_BODY_TIMEOUT", "server.body-timeout", "30 seconds")?.0,
+            idle_timeout: r.get::<Timeout>("HTTP_IDLE_TIMEOUT", "server.idle-timeout", "75 seconds")?.0,
+            max_connections: r.get("HTTP_MAX_CONNECTIONS", "server.max-connections", "4096")?,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Ingest {
+    pub max_event_bytes: usize,
+    pub max_batch_bytes: usize,
+    pub max_batch_events: usize,
+    pub max_inflight_bytes: usize,
+    pub require_time: bool,
+    pub max_future_skew: Option<Duration>,
+    pub max_past_skew: Option<Duration>,
+    pub decode_headers: bool,
+}
+
+impl Ingest {
+    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        let Size(max_event_bytes) = r.get("INGEST_MAX_EVENT_BYTES", "ingest.max-event-bytes", "1048576")?;
+        let event_limit = max_event_bytes.to_string();
+        Ok(Self {
+            max_event_bytes,
+            max_batch_bytes: r.get::<Size>("INGEST_MAX_BATCH_BYTES", "ingest.max-batch-bytes", &event_limit)?.0,
+            max_batch_events: r.get("INGEST_MAX_BATCH_EVENTS", "ingest.max-batch-events", "256")?,
+            max_inflight_bytes: r.get::<Size>("INGEST_MAX_INFLIGHT_BYTES", "ingest.max-inflight-bytes", "64 MiB")?.0,
+            require_time: r.get("INGEST_REQUIRE_TIME", "ingest.require-time", "true")?,
+            max_future_skew: r.get::<Limit>("INGEST_MAX_FUTURE_SKEW", "ingest.max-future-skew", "24 hours")?.0,
+            max_past_skew: r.get::<Limit>("INGEST_MAX_PAST_SKEW", "ingest.max-past-skew", "90 days")?.0,
+            decode_headers: r.get("INGEST_DECODE_HEADERS", "ingest.decode-headers", "true")?,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Publisher {
+    pub bootstrap_servers: String,
+    pub topic: String,
+    pub max_block: Duration,
+    pub delivery_timeout: Duration,
+    pub request_timeout: Duration,
+    pub close_timeout: Duration,
+    pub queue_capacity: usize,
+    pub max_record_bytes: Option<usize>,
+    /// librdkafka properties. Any of them may be a credential.
+    pub properties: BTreeMap<String, Secret>,
+}
+
+impl Publisher {
+    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            bootstrap_servers: r.get("KAFKA_BOOTSTRAP_SERVERS", "publisher.bootstrap-servers", "localhost:9092")?,
+            topic: r.get::<TopicName>("KAFKA_TOPIC", "publisher.topic", "events.cloudevents.v1")?.0,
+            max_block: r.get("KAFKA_MAX_BLOCK", "publisher.max-block", "2 seconds")?,
+            delivery_timeout: r.get::<Timeout>("KAFKA_DELIVERY_TIMEOUT", "publisher.delivery-timeout", "10 seconds")?.0,
+            request_timeout: r.get::<Timeout>("KAFKA_REQUEST_TIMEOUT", "publisher.request-timeout", "5 seconds")?.0,
+            close_timeout: r.get("KAFKA_CLOSE_TIMEOUT", "publisher.close-timeout", "10 seconds")?,
+            queue_capacity: r.get("KAFKA_QUEUE_CAPACITY", "publisher.queue-capacity", "1024")?,
+            max_record_bytes: r
+                .optional("KAFKA_MAX_RECORD_BYTES", "publisher.max-record-bytes")?
+                .map(|Size(bytes)| bytes),
+            properties: r.table("KAFKA_PROPERTY_", "publisher.properties", is_secret_property)?,
+        })
+    }
+}
+
+fn is_secret_property(name: &str) -> bool {
+    ["password", "passphrase", "secret", "key.pem", ".config"].iter().any(|ending| name.ends_with(ending))
+}
+
+#[derive(Debug)]
+pub struct Auth {
+    pub enabled: bool,
+    pub algorithm: String,
+    pub secret: Option<Secret>,
+    pub public_key: Option<Secret>,
+    pub issuer: Option<String>,
+    pub audience: Option<String>,
+    pub required_scope: Option<String>,
+    pub leeway: Duration,
+}
+
+impl Auth {
+    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            enabled: r.get("AUTH_ENABLED", "auth.enabled", "true")?,
+            algorithm: r.get("AUTH_ALGORITHM", "auth.algorithm", "HS256")?,
+            secret: r.secret("AUTH_SECRET", "auth.secret")?,
+            public_key: r.secret("AUTH_PUBLIC_KEY", "auth.public-key")?,
+            issuer: r.optional("AUTH_ISSUER", "auth.issuer")?,
+            audience: r.optional("AUTH_AUDIENCE", "auth.audience")?,
+            required_scope: r.clearable("AUTH_REQUIRED_SCOPE", "auth.required-scope", "events:write")?,
+            leeway: r.get("AUTH_LEEWAY", "auth.leeway", "30 seconds")?,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Shutdown {
+    pub delay: Duration,
+    pub timeout: Duration,
+}
+
+impl Shutdown {
+    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            delay: r.get("SHUTDOWN_DELAY", "shutdown.delay", "5 seconds")?,
+            timeout: r.get("SHUTDOWN_TIMEOUT", "shutdown.timeout", "25 seconds")?,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Telemetry {
+    pub version: String,
+    pub instance: String,
+    pub log_level: LevelFilter,
+    /// Where spans go; `None` when tracing is off.
+    pub otlp: Option<OtlpProtocol>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum OtlpProtocol {
+    Grpc,
+    Http,
+}
+
+impl Telemetry {
+    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            version: r.get("SERVICE_VERSION", "telemetry.version", "0.0.0-unknown")?,
+            instance: r.get("HOSTNAME", "telemetry.instance", &gethostname::gethostname().to_string_lossy())?,
+            log_level: r.get("LOG_LEVEL", "telemetry.log-level", "INFO")?,
+            otlp: OtlpProtocol::read(r)?,
+        })
+    }
+}
+
+impl OtlpProtocol {
+    /// The OpenTelemetry SDK reads its other variables itself, so none of these has a key in the file.
+    fn read(r: &mut Reader) -> Result<Option<Self>> {
+        let disabled: bool = r.get("OTEL_SDK_DISABLED", "", "false")?;
+        let exporter: String = r.get("OTEL_TRACES_EXPORTER", "", "otlp")?;
+        let endpoint: Option<String> = r.optional("OTEL_EXPORTER_OTLP_ENDPOINT", "")?;
+        let endpoint = r.optional("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "")?.or(endpoint);
+        let protocol: String = r.get("OTEL_EXPORTER_OTLP_PROTOCOL", "", "grpc")?;
+        let protocol: String = r.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "", &protocol)?;
+        match (&*exporter, &*protocol) {
+            _ if disabled || endpoint.is_none() => Ok(None),
+            ("none", _) => Ok(None),
+            ("otlp", "grpc") => Ok(Some(Self::Grpc)),
+            ("otlp", "http/protobuf") => Ok(Some(Self::Http)),
+            ("otlp", _) => bail!("OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {protocol:?}"),
+            _ => bail!("OTEL_TRACES_EXPORTER must be otlp or none, not {exporter:?}"),
+        }
+    }
+}

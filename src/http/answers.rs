@@ -1,0 +1,178 @@
+//! What the API says: its JSON bodies, and the one mapping from a refusal to a status.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::{
+    StatusCode,
+    header::{ALLOW, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Answer, Operation};
+use crate::{
+    auth::Denial,
+    eventing::media,
+    ingest::{Cause, Event, Refusal, Verdict, Written},
+};
+
+pub type Response = hyper::Response<Full<Bytes>>;
+
+/// The body of every failure.
+#[derive(Serialize, ToSchema)]
+pub struct ErrorEnvelope<'a> {
+    error: ErrorBody<'a>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ErrorBody<'a> {
+    /// The HTTP status.
+    code: u16,
+    /// What to change. It is for people, and may be reworded.
+    message: &'a str,
+    /// The `google.rpc.Code` to branch on.
+    #[schema(example = "INVALID_ARGUMENT")]
+    status: &'static str,
+    /// Always one element.
+    details: [ErrorDetail; 1],
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ErrorDetail {
+    #[schema(example = "invalid-attributes")]
+    reason: &'static str,
+    domain: &'static str,
+    /// For a 413: `limit`, `actual` and `unit`. For a 503: `written`, which is `no` or `unknown`.
+    #[schema(value_type = BTreeMap<String, String>)]
+    metadata: BTreeMap<&'static str, String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct BatchCreateResponse<'a> {
+    /// The events that were written, in request order.
+    events: Vec<&'a Event>,
+    /// Every element, in request order.
+    entries: Vec<BatchEntry<'a>>,
+    created: usize,
+    failed: usize,
+}
+
+/// One of `event` and `error` is null.
+#[derive(Serialize, ToSchema)]
+pub struct BatchEntry<'a> {
+    index: usize,
+    #[schema(required)]
+    event: Option<&'a Event>,
+    #[schema(required)]
+    error: Option<ErrorBody<'a>>,
+}
+
+/// One of `event` and `error` is null.
+#[derive(Serialize, ToSchema)]
+pub struct ValidateResponse<'a> {
+    valid: bool,
+    #[schema(required)]
+    event: Option<&'a Event>,
+    #[schema(required)]
+    error: Option<ErrorBody<'a>>,
+}
+
+pub fn of(operation: Operation, answer: &Answer) -> Response {
+    match (operation, answer) {
+        (_, Err(refusal)) => refused(refusal),
+        (Operation::BatchCreate, Ok(verdicts)) => batch(verdicts),
+        (Operation::Create, Ok(verdicts)) => {
+            verdicts[0].as_ref().map_or_else(refused, |event| json(StatusCode::OK, event))
+        }
+        (Operation::Validate, Ok(verdicts)) => {
+            let (event, error) = split(&verdicts[0]);
+            json(StatusCode::OK, &ValidateResponse { valid: event.is_some(), event, error })
+        }
+    }
+}
+
+fn batch(verdicts: &[Verdict]) -> Response {
+    if let Some(refusal) = all_unpersistable(verdicts) {
+        return refused(refusal);
+    }
+    let events: Vec<_> = verdicts.iter().flatten().collect();
+    let entries =
+        verdicts.iter().map(split).enumerate().map(|(index, (event, error))| BatchEntry { index, event, error });
+    let (created, failed) = (events.len(), verdicts.len() - events.len());
+    let status = if failed == 0 { StatusCode::OK } else { StatusCode::MULTI_STATUS };
+    json(status, &BatchCreateResponse { events, entries: entries.collect(), created, failed })
+}
+
+/// If every event got a 503, the one that promises least.
+fn all_unpersistable(verdicts: &[Verdict]) -> Option<&Refusal> {
+    let each = verdicts.iter().map(|verdict| match verdict {
+        Err(refusal @ Refusal { cause: Cause::Unpersistable(written), .. }) => Some((written, refusal)),
+        _ => None,
+    });
+    each.collect::<Option<Vec<_>>>()?.into_iter().max_by_key(|(written, _)| **written).map(|(_, refusal)| refusal)
+}
+
+fn split(verdict: &Verdict) -> (Option<&Event>, Option<ErrorBody<'_>>) {
+    (verdict.as_ref().ok(), verdict.as_ref().err().map(ErrorBody::of))
+}
+
+pub fn refused(refusal: &Refusal) -> Response {
+    let mut response = json(status(refusal.cause).0, &ErrorEnvelope { error: ErrorBody::of(refusal) });
+    let (name, value) = match refusal.cause {
+        Cause::Denied(Denial::Absent) => (WWW_AUTHENTICATE, "Bearer"),
+        Cause::Denied(Denial::ScopeMissing) => (WWW_AUTHENTICATE, r#"Bearer error="insufficient_scope""#),
+        Cause::Denied(_) => (WWW_AUTHENTICATE, r#"Bearer error="invalid_token""#),
+        Cause::MethodNotAllowed { allow } => (ALLOW, allow),
+        Cause::Unpersistable(_) => (RETRY_AFTER, "1"),
+        _ => return response,
+    };
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
+    response
+}
+
+fn status(cause: Cause) -> (StatusCode, &'static str) {
+    match cause {
+        Cause::Malformed | Cause::InvalidAttributes => (StatusCode::BAD_REQUEST, "INVALID_ARGUMENT"),
+        Cause::OutOfRange => (StatusCode::BAD_REQUEST, "OUT_OF_RANGE"),
+        Cause::Denied(Denial::ScopeMissing) => (StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
+        Cause::Denied(_) => (StatusCode::UNAUTHORIZED, "UNAUTHENTICATED"),
+        Cause::NotFound => (StatusCode::NOT_FOUND, "NOT_FOUND"),
+        Cause::MethodNotAllowed { .. } => (StatusCode::METHOD_NOT_ALLOWED, "UNIMPLEMENTED"),
+        Cause::SlowBody => (StatusCode::REQUEST_TIMEOUT, "DEADLINE_EXCEEDED"),
+        Cause::TooLarge { .. } => (StatusCode::PAYLOAD_TOO_LARGE, "INVALID_ARGUMENT"),
+        Cause::UnsupportedEncoding => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "INVALID_ARGUMENT"),
+        Cause::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL"),
+        Cause::Unpersistable(_) => (StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE"),
+    }
+}
+
+impl<'a> ErrorBody<'a> {
+    fn of(refusal: &'a Refusal) -> Self {
+        let metadata = match refusal.cause {
+            Cause::TooLarge { limit, actual, unit } => {
+                [("limit", limit.to_string()), ("actual", actual.to_string()), ("unit", unit.name().into())].into()
+            }
+            Cause::Unpersistable(Written::No) => [("written", "no".into())].into(),
+            Cause::Unpersistable(Written::Unknown) => [("written", "unknown".into())].into(),
+            _ => BTreeMap::new(),
+        };
+        let (code, status) = status(refusal.cause);
+        let details = [ErrorDetail { reason: refusal.cause.reason(), domain: "wolfram.worxbend.com", metadata }];
+        Self { code: code.as_u16(), message: &refusal.message, status, details }
+    }
+}
+
+pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
+    let mut text = Vec::with_capacity(512);
+    serde_json::to_writer(&mut text, body).expect("answers have only string keys");
+    response(status, HeaderValue::from_static(media::JSON), text)
+}
+
+pub fn response(status: StatusCode, content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
+    response
+}

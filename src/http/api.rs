@@ -1,0 +1,110 @@
+//! The three operations. Each checks the token, reads the body, and submits it.
+
+use std::time::Instant;
+
+use hyper::{
+    HeaderMap,
+    header::{AUTHORIZATION, CONTENT_ENCODING},
+};
+use opentelemetry::{KeyValue, propagation::Extractor};
+
+use super::{
+    Answer, Gateway, Operation, Submission,
+    answers::{self, Response},
+    body::Upload,
+};
+use crate::{
+    ingest::{Cause, Refusal},
+    telemetry::Trace,
+};
+
+/// What a request holds besides its head and body, and what each event of it does: its record, and its answer.
+const REQUEST_OVERHEAD: usize = 4096;
+const EVENT_OVERHEAD: usize = 1536;
+/// No event is shorter as JSON.
+const SHORTEST_EVENT: usize = 54;
+
+pub async fn serve(
+    gateway: &'static Gateway,
+    operation: Operation,
+    headers: HeaderMap,
+    upload: &mut Upload,
+    started: Instant,
+) -> Response {
+    let trace = gateway.tracer.server(operation.span_name(), &Headers(&headers));
+    let answer = match gateway.verifier.verify(headers.get(AUTHORIZATION).map(|value| value.as_bytes())) {
+        Ok(()) => submit(gateway, operation, headers, upload, &trace, started).await.inspect_err(|refusal| {
+            if operation != Operation::Validate {
+                gateway.metrics.rejected(refusal.cause.reason()).inc();
+            }
+        }),
+        Err(denial) => Err(denial.into()),
+    };
+    if tracing::enabled!(tracing::Level::DEBUG) {
+        log(&answer, operation, &trace);
+    }
+    let response = answers::of(operation, &answer);
+    trace.end(response.status().is_server_error(), || {
+        [
+            KeyValue::new("http.request.method", "POST"),
+            KeyValue::new("http.route", operation.path()),
+            KeyValue::new("http.response.status_code", i64::from(response.status().as_u16())),
+        ]
+    });
+    response
+}
+
+async fn submit(
+    gateway: &'static Gateway,
+    operation: Operation,
+    headers: HeaderMap,
+    upload: &mut Upload,
+    trace: &Trace,
+    started: Instant,
+) -> Answer {
+    refuse_encodings(&headers)?;
+    let limits = &gateway.settings.ingest;
+    let (max_bytes, max_events) = match operation {
+        Operation::BatchCreate => (limits.max_batch_bytes, limits.max_batch_events),
+        _ => (limits.max_event_bytes, 1),
+    };
+    let head: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    // Each byte is held twice at once: as read and as queued, then as queued and as sent.
+    let cost =
+        |body: usize| 2 * (head + body) + REQUEST_OVERHEAD + EVENT_OVERHEAD * max_events.min(1 + body / SHORTEST_EVENT);
+    let (body, lease, deadline) = upload.read(gateway, max_bytes, cost, started).await?;
+    gateway.intake.submit(Submission { operation, headers, body, lease, deadline, trace: trace.clone() }).await
+}
+
+fn refuse_encodings(headers: &HeaderMap) -> Result<(), Refusal> {
+    let is_plain = |value: &[u8]| value.is_empty() || value.eq_ignore_ascii_case(b"identity");
+    match headers.get_all(CONTENT_ENCODING).iter().all(|value| is_plain(value.as_bytes())) {
+        true => Ok(()),
+        false => {
+            Err(Cause::UnsupportedEncoding.because("this Content-Encoding is not supported; send the body as it is"))
+        }
+    }
+}
+
+fn log(answer: &Answer, operation: Operation, trace: &Trace) {
+    let _in_span = trace.enter();
+    let (route, verdicts) = (operation.path(), answer.as_deref().unwrap_or_default());
+    let refusals =
+        answer.as_ref().err().into_iter().chain(verdicts.iter().filter_map(|verdict| verdict.as_ref().err()));
+    for refusal in refusals {
+        tracing::debug!(route, reason = refusal.cause.reason(), "refused: {}", refusal.message);
+    }
+    tracing::debug!(route, accepted = verdicts.iter().flatten().count(), "answered");
+}
+
+struct Headers<'a>(&'a HeaderMap);
+
+impl Extractor for Headers<'_> {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.to_str().ok()
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        self.0.keys().map(|name| name.as_str()).collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! Serves the OpenAPI document, and Swagger UI from files built into the binary.
+
+use std::{
+    borrow::Cow,
+    sync::{Arc, LazyLock},
+};
+
+use bytes::Bytes;
+use hyper::{
+    StatusCode,
+    header::{HeaderValue, LOCATION},
+};
+use utoipa_swagger_ui::Config;
+
+use super::{
+    answers::{self, Response},
+    openapi, routes,
+};
+use crate::{eventing::media, ingest::Refusal};
+
+pub fn openapi_json() -> Response {
+    static TEXT: LazyLock<String> = LazyLock::new(|| openapi::document().to_pretty_json().expect("it is JSON"));
+    answers::response(StatusCode::OK, HeaderValue::from_static(media::JSON), TEXT.as_str())
+}
+
+pub fn openapi_yaml() -> Response {
+    static TEXT: LazyLock<String> = LazyLock::new(|| openapi::document().to_yaml().expect("JSON is YAML"));
+    answers::response(StatusCode::OK, HeaderValue::from_static("application/yaml"), TEXT.as_str())
+}
+
+/// `path` is what follows `/docs`. Links are relative, so that the page also works under a proxy's prefix.
+pub fn swagger_ui(path: &str) -> Result<Response, Refusal> {
+    let Some(name) = path.strip_prefix('/') else {
+        let mut redirect = Response::default();
+        *redirect.status_mut() = StatusCode::PERMANENT_REDIRECT;
+        redirect.headers_mut().insert(LOCATION, HeaderValue::from_static("docs/"));
+        return Ok(redirect);
+    };
+    let config = Arc::new(Config::from("../openapi.json").validator_url("none").use_base_layout());
+    let file = utoipa_swagger_ui::serve(name, config).ok().flatten().ok_or_else(routes::not_found)?;
+    let content = match file.bytes {
+        Cow::Borrowed(built_in) => Bytes::from_static(built_in),
+        Cow::Owned(generated) => generated.into(),
+    };
+    Ok(answers::response(StatusCode::OK, file.content_type.try_into().expect("a media type"), content))
+}

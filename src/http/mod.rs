@@ -1,0 +1,23 @@
+//! HTTP, from the listening socket to the answer. It is handed an [`Intake`], and knows nothing of what is behind it.
+//!
+//! A request passes through `server`, `connection`, `gateway`, `api` and `body`, and returns through `answers`.
+
+mod answers;
+mod api;
+pub mod binding;
+mod body;
+mod connection;
+mod docs;
+mod gateway;
+mod header_value;
+mod openapi;
+mod operational;
+mod routes;
+mod server;
+mod socket;
+mod submission;
+
+pub(crate) use gateway::Gateway;
+pub(crate) use routes::Operation;
+pub(crate) use server::Server;
+pub(crate) use submission::{Answer, Examination, Intake, Submission};

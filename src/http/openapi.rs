@@ -1,0 +1,151 @@
+//! The OpenAPI document. Its response schemas come from the types that the answers are written from.
+#![expect(dead_code, reason = "these items exist to be described")]
+
+use serde_json::json;
+use utoipa::{
+    IntoParams, IntoResponses, OpenApi, ToSchema,
+    openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme},
+};
+
+use super::answers::{BatchCreateResponse, ErrorEnvelope, ValidateResponse};
+use crate::ingest::Event;
+
+pub fn document() -> utoipa::openapi::OpenApi {
+    #[derive(OpenApi)]
+    #[openapi(
+        info(title = "wolfram", description = "Takes CloudEvents over HTTP, checks them and writes them to Kafka."),
+        servers((url = ".")),
+        paths(create, batch_create, validate),
+        components(schemas(ErrorEnvelope)),
+        security(("bearer" = [])),
+    )]
+    struct Api;
+
+    let mut document = Api::openapi();
+    let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
+    document.components.get_or_insert_default().add_security_scheme("bearer", SecurityScheme::Http(bearer));
+    document
+}
+
+/// Create an event
+///
+/// In binary mode, send the attributes as `ce-*` headers and the data, of any type, as the body. In structured mode,
+/// send the whole event as `application/cloudevents+json`, and no `ce-*` headers.
+#[utoipa::path(
+    post, path = "/v1/events", operation_id = "createEvent", tag = "events", params(BinaryMode),
+    request_body(content((CloudEvent = "application/cloudevents+json"), (Payload = "application/octet-stream"))),
+    responses((status = 200, description = "Every in-sync replica has the event.", body = Event), Failures),
+)]
+fn create() {}
+
+/// Create several events
+///
+/// A batch is not atomic. Its valid events are written in order; retry only the entries that have an error. An entry
+/// that is retried after its successors were written lands after them.
+#[utoipa::path(
+    post, path = "/v1/events:batchCreate", operation_id = "batchCreateEvents", tag = "events",
+    request_body(content = Vec<CloudEvent>, content_type = "application/cloudevents-batch+json"),
+    responses(
+        (status = 200, description = "Every element was written.", body = BatchCreateResponse),
+        (status = 207, description = "Some elements were not written: see `entries`.", body = BatchCreateResponse),
+        Failures,
+    ),
+)]
+fn batch_create() {}
+
+/// Check an event without writing it
+///
+/// Runs every check that Create does, on the same request.
+#[utoipa::path(
+    post, path = "/v1/events:validate", operation_id = "validateEvent", tag = "events", params(BinaryMode),
+    request_body(content((CloudEvent = "application/cloudevents+json"), (Payload = "application/octet-stream"))),
+    responses((status = 200, description = "The verdict, valid or not.", body = ValidateResponse), Failures),
+)]
+fn validate() {}
+
+#[derive(IntoResponses)]
+enum Failures {
+    /// The request is not an event that the service accepts. The message says what to change.
+    #[response(status = 400)]
+    Invalid(ErrorEnvelope<'static>),
+    /// There is no bearer token, or it does not verify.
+    #[response(status = 401, headers(("WWW-Authenticate" = String)))]
+    Unauthenticated(ErrorEnvelope<'static>),
+    /// The token verifies, but does not allow this.
+    #[response(status = 403)]
+    Forbidden(ErrorEnvelope<'static>),
+    /// The body arrived too slowly. Nothing was written.
+    #[response(status = 408)]
+    SlowBody(ErrorEnvelope<'static>),
+    /// The body, the batch or the Kafka record is past its limit.
+    #[response(status = 413)]
+    TooLarge(ErrorEnvelope<'static>),
+    /// The `Content-Encoding` is not supported.
+    #[response(status = 415)]
+    UnsupportedEncoding(ErrorEnvelope<'static>),
+    /// A fault in the service.
+    #[response(status = 500)]
+    Internal(ErrorEnvelope<'static>),
+    /// Kafka did not acknowledge, or the service is full. Retry; `metadata.written` says whether that may duplicate.
+    #[response(status = 503, headers(("Retry-After" = u32, description = "Seconds to wait")))]
+    Unavailable(ErrorEnvelope<'static>),
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, rename_all = "kebab-case")]
+struct BinaryMode {
+    /// `1.0`. Its presence selects binary mode, in which any other `ce-<name>` header is an extension.
+    ce_specversion: Option<String>,
+    /// Required in binary mode.
+    ce_id: Option<String>,
+    /// A URI-reference. Required in binary mode.
+    ce_source: Option<String>,
+    /// Required in binary mode.
+    ce_type: Option<String>,
+    /// RFC 3339. By default it is required in binary mode.
+    ce_time: Option<String>,
+    ce_subject: Option<String>,
+    /// An absolute URI.
+    ce_dataschema: Option<String>,
+}
+
+/// Any bytes, which reach Kafka unchanged.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+struct Payload(Vec<u8>);
+
+/// A CloudEvent in the JSON format. Any other member is an extension, whose name has only `a-z` and `0-9`.
+#[derive(ToSchema)]
+#[schema(example = example_event)]
+struct CloudEvent {
+    #[schema(pattern = r"^1\.0$")]
+    specversion: String,
+    #[schema(min_length = 1)]
+    id: String,
+    #[schema(min_length = 1, format = "iri-reference")]
+    source: String,
+    #[schema(min_length = 1)]
+    r#type: String,
+    #[schema(min_length = 1)]
+    subject: Option<String>,
+    /// By default it is required, and must be from 90 days behind the service's clock to 24 hours ahead.
+    #[schema(format = DateTime)]
+    time: Option<String>,
+    #[schema(format = "iri")]
+    dataschema: Option<String>,
+    datacontenttype: Option<String>,
+    /// Reaches Kafka exactly as written.
+    data: Option<serde_json::Value>,
+    /// Binary data, in place of `data`.
+    #[schema(content_encoding = "base64")]
+    data_base64: Option<String>,
+}
+
+/// Dated today, so that it is inside the time window when someone tries it out.
+fn example_event() -> serde_json::Value {
+    let time = format!("{}T00:00:00Z", time::OffsetDateTime::now_utc().date());
+    json!({
+        "specversion": "1.0", "id": "evt-1", "source": "/gateway/kitchen", "type": "com.example.reading",
+        "time": time, "data": { "celsius": 21.5 },
+    })
+}

@@ -1,0 +1,80 @@
+use hyper::Method;
+
+use crate::ingest::{Cause, Refusal};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Create,
+    BatchCreate,
+    Validate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route<'a> {
+    Api(Operation),
+    Operational(Operational),
+    OpenApiJson,
+    OpenApiYaml,
+    /// Swagger UI: the rest of the path after `/docs`.
+    Docs(&'a str),
+}
+
+/// The routes that `ADMIN_PORT` moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operational {
+    Live,
+    Ready,
+    Metrics,
+}
+
+impl Operation {
+    pub fn span_name(self) -> &'static str {
+        match self {
+            Self::Create => "POST /v1/events",
+            Self::BatchCreate => "POST /v1/events:batchCreate",
+            Self::Validate => "POST /v1/events:validate",
+        }
+    }
+
+    pub fn path(self) -> &'static str {
+        &self.span_name()["POST ".len()..]
+    }
+}
+
+impl<'a> Route<'a> {
+    pub fn of(path: &'a str) -> Option<Self> {
+        Some(match path {
+            "/v1/events" => Self::Api(Operation::Create),
+            "/health/live" => Self::Operational(Operational::Live),
+            "/health/ready" => Self::Operational(Operational::Ready),
+            "/metrics" => Self::Operational(Operational::Metrics),
+            "/openapi.json" => Self::OpenApiJson,
+            "/docs/openapi.yaml" => Self::OpenApiYaml,
+            _ if path == "/docs" || path.starts_with("/docs/") => Self::Docs(&path["/docs".len()..]),
+            _ => {
+                let verb = path.strip_prefix("/v1/events")?;
+                match [":", "%3A", "%3a"].iter().find_map(|colon| verb.strip_prefix(colon))? {
+                    "batchCreate" => Self::Api(Operation::BatchCreate),
+                    "validate" => Self::Api(Operation::Validate),
+                    _ => return None,
+                }
+            }
+        })
+    }
+
+    pub fn allows(self, method: &Method) -> Result<(), Refusal> {
+        let (allowed, allow) = match self {
+            Self::Api(_) => (method == Method::POST, "POST"),
+            _ => (method == Method::GET || method == Method::HEAD, "GET, HEAD"),
+        };
+        if allowed {
+            Ok(())
+        } else {
+            Err(Cause::MethodNotAllowed { allow }.because(format!("this path takes only {allow}")))
+        }
+    }
+}
+
+pub fn not_found() -> Refusal {
+    Cause::NotFound.because("no such path on this port; events go to POST /v1/events, and /docs describes the API")
+}

@@ -1,0 +1,14 @@
+//! What the service accepts, and what it says of each event. Nothing here knows of HTTP or of actors.
+
+mod budget;
+mod event;
+mod policy;
+mod refusal;
+
+pub use budget::{Budget, Lease};
+pub use event::{Destination, Event};
+pub use policy::{Accepted, Policy};
+pub use refusal::{Cause, Refusal, Unit, Written};
+
+/// The answer for one event.
+pub type Verdict = Result<Event, Refusal>;

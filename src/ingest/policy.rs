@@ -1,0 +1,117 @@
+//! The checks that go beyond the specification: the time window, then the record's size.
+
+use std::{ops::Deref, time::Duration};
+
+use bytes::Bytes;
+use humantime_serde::re::humantime::format_duration;
+use time::{OffsetDateTime, format_description::well_known::Rfc3339};
+
+use super::{Cause, Destination, Event, Refusal, Unit, Verdict, Written};
+use crate::{
+    config,
+    eventing::{
+        Envelope, Timestamp,
+        kafka::{Header, Record},
+    },
+    kafka::{Evidence, Outcome, Outgoing, Trouble},
+};
+
+/// All that one request's events are judged by.
+pub struct Policy<'a> {
+    pub settings: &'a config::Ingest,
+    pub evidence: &'a Evidence,
+    pub now: OffsetDateTime,
+    /// Added to each record, and not asked for until there is one.
+    pub trace_headers: &'a dyn Deref<Target = Vec<Header<'static>>>,
+}
+
+/// An event that passed every check, awaiting its record's outcome.
+pub struct Accepted {
+    pub event: Event,
+    topic: &'static str,
+    record_bytes: usize,
+}
+
+impl Policy<'_> {
+    /// `body` is what the envelope borrows from.
+    pub fn admit(&self, envelope: Envelope<'_>, body: &Bytes) -> Result<(Accepted, Outgoing), Refusal> {
+        self.check_time(envelope.time.as_ref())?;
+        let event = Event::unwritten(&envelope);
+        let mut record = Record::binary(envelope);
+        record.headers.extend(self.trace_headers.iter().map(|header| Header {
+            name: header.name.as_ref().into(),
+            value: header.value.as_deref().map(Into::into),
+        }));
+        let (record, topic) = (Outgoing::new(0, record, body), &self.evidence.topics[0]);
+        let what = "the event's Kafka record (key, value and headers)";
+        Refusal::unless_within(what, record.size, topic.max_record_bytes(), Unit::Bytes)?;
+        Ok((Accepted { event, topic: topic.name, record_bytes: record.size }, record))
+    }
+
+    /// A time is refused and never repaired: a rewritten one could not be told from a true one.
+    fn check_time(&self, time: Option<&Timestamp<'_>>) -> Result<(), Refusal> {
+        let config::Ingest { require_time, max_future_skew, max_past_skew, .. } = *self.settings;
+        let Some(time) = time else {
+            let missing = "time is missing, and this service requires it: send when the event occurred, in RFC 3339";
+            return if require_time { Err(Cause::OutOfRange.because(missing)) } else { Ok(()) };
+        };
+        let ahead = time.instant() - self.now;
+        let limit = if ahead.is_positive() { max_future_skew } else { max_past_skew };
+        if limit.is_none_or(|limit| ahead.unsigned_abs() <= limit) {
+            return Ok(());
+        }
+        Err(Cause::OutOfRange.because(format!(
+            "time {} is outside the window from {} behind to {} ahead of the ingest clock, {}; check the sender's clock",
+            time.as_str(),
+            spell(max_past_skew),
+            spell(max_future_skew),
+            self.now.format(&Rfc3339).unwrap_or_default(),
+        )))
+    }
+}
+
+fn spell(limit: Option<Duration>) -> String {
+    const DAY: u64 = 86_400;
+    match limit {
+        None => "any time".into(),
+        // humantime would turn 90 days into months, days and hours.
+        Some(limit) if limit.as_secs() > DAY && limit.as_secs() % DAY == 0 => format!("{} days", limit.as_secs() / DAY),
+        Some(limit) if limit.as_secs() == DAY => "24 hours".into(),
+        Some(limit) => format_duration(limit).to_string(),
+    }
+}
+
+impl Accepted {
+    pub fn conclude(self, outcome: Outcome) -> Verdict {
+        match outcome {
+            Outcome::Written { partition, offset } => {
+                Ok(Event { destination: Destination { topic: self.topic, partition, offset }, ..self.event })
+            }
+            // The broker's limit is lower than the one we know, and it does not say by how much.
+            Outcome::NotWritten(Trouble::TooLarge) => {
+                let (actual, unit) = (self.record_bytes, Unit::Bytes);
+                let message = format!("Kafka refused the event's record of {actual} bytes as too large for the topic");
+                Err(Cause::TooLarge { limit: actual - 1, actual, unit }.because(message))
+            }
+            Outcome::NotWritten(trouble) => Err(Refusal::unpersistable(Written::No, trouble)),
+            Outcome::Unknown(trouble) => Err(Refusal::unpersistable(Written::Unknown, trouble)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{Environment, Settings};
+
+    #[test]
+    fn both_edges_of_the_window_pass_and_a_nanosecond_more_does_not() {
+        let settings = Settings::load(None, Environment::new()).unwrap().ingest;
+        let now = Timestamp::parse("2026-07-01T12:00:00Z").unwrap().instant();
+        let evidence = Evidence { probed: true, topics: vec![] };
+        let policy = Policy { settings: &settings, evidence: &evidence, now, trace_headers: &&Vec::new() };
+        let passes = |time| policy.check_time(Some(&Timestamp::parse(time).unwrap())).is_ok();
+        assert!(passes("2026-07-02T12:00:00Z") && passes("2026-04-02T12:00:00Z"));
+        assert!(!passes("2026-07-02T12:00:00.000000001Z") && !passes("2026-04-02T11:59:59.999999999Z"));
+    }
+}

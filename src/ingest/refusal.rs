@@ -1,0 +1,118 @@
+use std::borrow::Cow;
+
+use crate::{auth::Denial, eventing::InvalidEvent, kafka::Trouble};
+
+/// Every way that a request, or one event of it, can fail.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub cause: Cause,
+    /// Says what to change.
+    pub message: Cow<'static, str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Malformed,
+    InvalidAttributes,
+    OutOfRange,
+    Denied(Denial),
+    NotFound,
+    MethodNotAllowed { allow: &'static str },
+    SlowBody,
+    TooLarge { limit: usize, actual: usize, unit: Unit },
+    UnsupportedEncoding,
+    Internal,
+    Unpersistable(Written),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    Bytes,
+    Events,
+}
+
+/// Whether an event that got no acknowledgement is on the log. `No` is a promise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Written {
+    No,
+    Unknown,
+}
+
+impl Cause {
+    /// One for each reason that an event is commonly refused for. Their series start at zero, so that rates work.
+    pub const COMMON: [Self; 4] = [
+        Self::Malformed,
+        Self::InvalidAttributes,
+        Self::TooLarge { limit: 0, actual: 0, unit: Unit::Bytes },
+        Self::Unpersistable(Written::No),
+    ];
+    /// The word that both an error body and `ingest_events_rejected_total` use.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Malformed => "malformed",
+            Self::InvalidAttributes | Self::OutOfRange => "invalid-attributes",
+            Self::Denied(Denial::ScopeMissing) => "scope-missing",
+            Self::Denied(_) => "credential-invalid",
+            Self::NotFound => "not-found",
+            Self::MethodNotAllowed { .. } => "method-not-allowed",
+            Self::SlowBody => "timeout",
+            Self::TooLarge { .. } => "too-large",
+            Self::UnsupportedEncoding => "unsupported-encoding",
+            Self::Internal => "internal",
+            Self::Unpersistable(_) => "unpersistable",
+        }
+    }
+
+    pub fn because(self, message: impl Into<Cow<'static, str>>) -> Refusal {
+        Refusal { cause: self, message: message.into() }
+    }
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bytes => "bytes",
+            Self::Events => "events",
+        }
+    }
+}
+
+impl Refusal {
+    /// Passes `actual` up to and including `limit`. `what` names the thing measured.
+    pub fn unless_within(what: &str, actual: usize, limit: usize, unit: Unit) -> Result<(), Self> {
+        if actual <= limit {
+            return Ok(());
+        }
+        let message = format!("{what} has {actual} {}, and the limit is {limit}; send less at a time", unit.name());
+        Err(Cause::TooLarge { limit, actual, unit }.because(message))
+    }
+
+    pub fn unpersistable(written: Written, why: impl std::fmt::Display) -> Self {
+        Cause::Unpersistable(written).because(match written {
+            Written::No => format!("not written: {why}; retry later"),
+            Written::Unknown => format!("may or may not be written: {why}; retry later, which may write it twice"),
+        })
+    }
+}
+
+impl From<InvalidEvent> for Refusal {
+    fn from(invalid: InvalidEvent) -> Self {
+        match invalid {
+            InvalidEvent::Malformed(message) => Cause::Malformed.because(message),
+            other => Cause::InvalidAttributes.because(other.to_string()),
+        }
+    }
+}
+
+impl From<Denial> for Refusal {
+    fn from(denial: Denial) -> Self {
+        Cause::Denied(denial).because(denial.message())
+    }
+}
+
+/// For trouble met before the records were handed over.
+impl From<Trouble> for Refusal {
+    fn from(trouble: Trouble) -> Self {
+        Self::unpersistable(Written::No, trouble)
+    }
+}

@@ -1,0 +1,50 @@
+//! librdkafka's in-memory mock cluster, for `wolfram dev` alone.
+
+use std::{thread, time::Duration};
+
+use rdkafka::{
+    ClientConfig, Offset, TopicPartitionList,
+    consumer::{BaseConsumer, Consumer},
+    error::KafkaResult,
+    message::BorrowedMessage,
+    mocking::MockCluster,
+    producer::DefaultProducerContext,
+};
+
+const PARTITIONS: i32 = 12;
+
+pub struct EmbeddedBroker(MockCluster<'static, DefaultProducerContext>);
+
+impl EmbeddedBroker {
+    pub fn start() -> KafkaResult<Self> {
+        MockCluster::new(1).map(Self)
+    }
+
+    pub fn address(&self) -> String {
+        self.0.bootstrap_servers()
+    }
+
+    /// Creates the topic, and shows each of its records to `show` on a thread of its own.
+    pub fn create_and_watch(&self, topic: &str, show: fn(&BorrowedMessage<'_>)) -> KafkaResult<()> {
+        self.0.create_topic(topic, PARTITIONS, 1)?;
+        let consumer: BaseConsumer = ClientConfig::new()
+            .set("bootstrap.servers", self.address())
+            .set("group.id", "wolfram-dev")
+            .set("enable.auto.commit", "false")
+            .set("auto.offset.reset", "earliest")
+            .set("fetch.wait.max.ms", "50")
+            .create()?;
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition_range(topic, 0, PARTITIONS - 1);
+        partitions.set_all_offsets(Offset::Beginning)?;
+        consumer.assign(&partitions)?;
+        thread::spawn(move || {
+            loop {
+                if let Some(Ok(record)) = consumer.poll(Duration::from_secs(1)) {
+                    show(&record);
+                }
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! Writing to Kafka, and knowing whether we can.
+//!
+//! A record waits in its partition's `lane` of the `outbox`, flies in a `producer`, and ends as an [`Outcome`]
+//! on its request's [`Ticket`].
+
+mod embedded;
+mod health;
+mod lane;
+mod native;
+mod outbox;
+mod outcome;
+mod outgoing;
+mod probe;
+mod producer;
+mod settings;
+mod ticket;
+
+pub use embedded::EmbeddedBroker;
+pub use health::{Evidence, Health};
+pub use outbox::{FatalError, Outbox};
+pub use outcome::{Outcome, Trouble};
+pub use outgoing::Outgoing;
+pub use probe::Probe;
+pub use settings::producer_config;
+pub use ticket::Ticket;

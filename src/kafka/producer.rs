@@ -1,0 +1,119 @@
+//! One idempotent librdkafka producer, and what its delivery reports mean.
+
+use std::{mem, sync::LazyLock, thread};
+
+use parking_lot::Mutex;
+use rdkafka::{
+    ClientConfig, ClientContext, Message,
+    config::RDKafkaLogLevel,
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
+    message::DeliveryResult,
+    producer::{BaseRecord, Producer as _, ProducerContext},
+};
+
+use super::{
+    Outcome, Outgoing, Trouble,
+    native::{self, Doorbell, RingingProducer},
+};
+use crate::telemetry::logs::Throttle;
+
+pub struct Producer(RingingProducer<Inbox>);
+
+/// The outcome of the record that was sent under `flight`.
+pub struct Report {
+    pub flight: usize,
+    pub outcome: Outcome,
+}
+
+impl Producer {
+    pub fn new(config: &ClientConfig, doorbell: Doorbell) -> KafkaResult<Self> {
+        Ok(Self(RingingProducer::new(config.create_with_context(Inbox::default())?, doorbell)))
+    }
+
+    /// Never blocks. After an error the record is certainly not written.
+    pub fn send(&self, topic: &str, partition: usize, record: Outgoing, flight: usize) -> Result<(), RDKafkaErrorCode> {
+        let mut native = BaseRecord::<_, [u8], _>::with_opaque_to(topic, flight)
+            .partition(partition as i32)
+            .key(&record.key)
+            .headers(record.headers);
+        native.payload = record.value.as_deref();
+        self.0.client.send(native).map_err(|(error, _)| code(&error))
+    }
+
+    pub fn take_reports(&self) -> Vec<Report> {
+        self.0.serve();
+        mem::take(&mut self.0.client.context().reports.lock())
+    }
+
+    /// After a fatal error the producer refuses every record, for good.
+    pub fn fatal_error(&self) -> Option<(RDKafkaErrorCode, String)> {
+        self.0.client.client().fatal_error()
+    }
+
+    /// Purges and destroys the producer on a thread that nobody waits for, since both can block without limit.
+    pub fn discard(self) {
+        thread::spawn(move || drop(self));
+    }
+
+    #[cfg(feature = "fault-injection")]
+    pub fn raise_fatal_error(&self) {
+        self.0.raise_fatal_error();
+    }
+}
+
+impl Report {
+    /// librdkafka calls a record "not persisted" after a deposed leader's answer too, though that leader may have
+    /// passed it on. So only a broker's verdict on the record itself shows that it was not written.
+    fn of(result: &DeliveryResult<'_>, flight: usize) -> Self {
+        use RDKafkaErrorCode::{InvalidMessage, InvalidRecord, InvalidTimestamp};
+        let outcome = match result {
+            Ok(message) => Outcome::Written { partition: message.partition(), offset: message.offset() },
+            Err((error, message)) => match Trouble::from(code(error)) {
+                trouble if native::possibly_persisted(message) => Outcome::Unknown(trouble),
+                trouble @ (Trouble::TooLarge
+                | Trouble::NotAuthorized
+                | Trouble::Refused(InvalidMessage | InvalidRecord | InvalidTimestamp)) => Outcome::NotWritten(trouble),
+                trouble => Outcome::Unknown(trouble),
+            },
+        };
+        Self { flight, outcome }
+    }
+}
+
+fn code(error: &KafkaError) -> RDKafkaErrorCode {
+    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)
+}
+
+#[derive(Default)]
+struct Inbox {
+    reports: Mutex<Vec<Report>>,
+}
+
+impl ProducerContext for Inbox {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, flight: usize) {
+        self.reports.lock().push(Report::of(result, flight));
+    }
+}
+
+/// Shared, because every producer meets the same outage.
+static COMPLAINTS: LazyLock<Throttle> = LazyLock::new(Throttle::default);
+
+impl ClientContext for Inbox {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        // A failed connection also arrives as an error.
+        if level as u8 <= RDKafkaLogLevel::Warning as u8 && facility != "FAIL" && COMPLAINTS.allows(facility) {
+            tracing::warn!(facility, "{text}");
+        } else {
+            tracing::debug!(facility, "{text}");
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let code = code(&error).to_string();
+        if COMPLAINTS.allows(&code) {
+            tracing::warn!(code, "{reason}");
+        }
+    }
+}

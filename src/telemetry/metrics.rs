@@ -1,0 +1,176 @@
+//! The Prometheus series. Their names, labels and buckets are part of the public interface.
+
+use std::{collections::HashMap, time::Duration};
+
+use parking_lot::RwLock;
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, core::Collector,
+};
+
+use super::vitals::{ActorSeries, Vitals};
+use crate::config;
+
+const PRODUCE_SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5];
+const REQUEST_SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10.];
+const PAYLOAD_BYTES: &[f64] = &[256., 1024., 4096., 16384., 65536., 262144., 524288., 1048576.];
+const SKEW_SECONDS: &[f64] = &[1., 5., 30., 300., 3600., 86400., 604800., 2592000., 7776000.];
+const BATCH_EVENTS: &[f64] = &[1., 2., 5., 10., 25., 50., 100., 256.];
+
+/// Senders choose event types, so only this many, of at most this length, get series of their own.
+const MAX_TYPES: usize = 100;
+const MAX_TYPE_LENGTH: usize = 200;
+
+/// The content mode that an event arrived in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Binary,
+    Structured,
+}
+
+const MODES: [&str; 2] = ["binary", "structured"];
+
+pub struct Metrics {
+    registry: Registry,
+    received: IntCounterVec,
+    received_by_type: RwLock<HashMap<Box<str>, [IntCounter; 2]>>,
+    rejected: IntCounterVec,
+    produce_latency: HistogramVec,
+    requests: HistogramVec,
+    auth_decisions: IntCounterVec,
+    payload_bytes: [Histogram; 2],
+    future_skew: Histogram,
+    past_skew: Histogram,
+    pub batch_events: Histogram,
+    pub inflight_bytes: IntGauge,
+    actors: ActorSeries,
+}
+
+/// One topic's time from admission to the broker's answer.
+pub struct ProduceLatency {
+    pub success: Histogram,
+    pub failure: Histogram,
+}
+
+impl Metrics {
+    pub fn new(settings: &config::Telemetry) -> Self {
+        let common = [("service", "wolfram"), ("version", &settings.version), ("instance", &settings.instance)];
+        let common = common.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let registry = Registry::new_custom(None, Some(common)).expect("no prefix is set");
+        #[cfg(target_os = "linux")]
+        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self())).expect("a new name");
+
+        let r = Registrar(&registry);
+        let payload = r.histograms("ingest_payload_bytes", "Size of each event as sent", &["mode"], PAYLOAD_BYTES);
+        let skew =
+            r.histograms("ingest_time_skew", "Seconds from an event's time to ours", &["direction"], SKEW_SECONDS);
+        Self {
+            received: r.counters("ingest_events_received_total", "Events that Kafka acknowledged", &["type", "mode"]),
+            received_by_type: RwLock::default(),
+            rejected: r.counters("ingest_events_rejected_total", "Events and batches refused", &["reason"]),
+            produce_latency: r.histograms(
+                "kafka_produce_latency_seconds",
+                "Time from a record's admission to its outcome",
+                &["topic", "outcome"],
+                PRODUCE_SECONDS,
+            ),
+            requests: r.histograms(
+                "http_server_requests_seconds",
+                "Time to answer an API request",
+                &["method", "uri", "status", "outcome"],
+                REQUEST_SECONDS,
+            ),
+            auth_decisions: r.counters("auth_decisions_total", "Token checks", &["outcome", "reason"]),
+            payload_bytes: MODES.map(|mode| payload.with_label_values(&[mode])),
+            future_skew: skew.with_label_values(&["future"]),
+            past_skew: skew.with_label_values(&["past"]),
+            batch_events: r
+                .histograms("ingest_batch_events", "Events per batch", &[], BATCH_EVENTS)
+                .with_label_values::<&str>(&[]),
+            inflight_bytes: r
+                .gauges("ingest_inflight_bytes", "Bytes of the budget that requests hold", &[])
+                .with_label_values::<&str>(&[]),
+            actors: ActorSeries::register(&r),
+            registry,
+        }
+    }
+
+    /// The text exposition.
+    pub fn render(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).expect("gathered families are never empty")
+    }
+
+    /// The counter to raise once Kafka has an event of this type.
+    pub fn received(&self, event_type: &str, mode: Mode) -> IntCounter {
+        let label = {
+            let known = self.received_by_type.read();
+            let overflows =
+                |label: &str| !known.contains_key(label) && (known.len() >= MAX_TYPES || label.len() > MAX_TYPE_LENGTH);
+            let label = if overflows(event_type) { "other" } else { event_type };
+            if let Some(counters) = known.get(label) {
+                return counters[mode as usize].clone();
+            }
+            label
+        };
+        let counters = MODES.map(|mode| self.received.with_label_values(&[label, mode]));
+        self.received_by_type.write().entry(label.into()).or_insert(counters)[mode as usize].clone()
+    }
+
+    pub fn rejected(&self, reason: &str) -> IntCounter {
+        self.rejected.with_label_values(&[reason])
+    }
+
+    pub fn auth_decisions(&self, outcome: &str, reason: &str) -> IntCounter {
+        self.auth_decisions.with_label_values(&[outcome, reason])
+    }
+
+    pub fn produce_latency(&self, topic: &str) -> ProduceLatency {
+        let series = |outcome| self.produce_latency.with_label_values(&[topic, outcome]);
+        ProduceLatency { success: series("success"), failure: series("failure") }
+    }
+
+    pub fn observe_request(&self, method: &str, route: &str, status: &str, took: Duration) {
+        let outcome = match status.as_bytes()[0] {
+            b'4' => "CLIENT_ERROR",
+            b'5' => "SERVER_ERROR",
+            _ => "SUCCESS",
+        };
+        self.requests.with_label_values(&[method, route, status, outcome]).observe(took.as_secs_f64());
+    }
+
+    pub fn observe_payload(&self, mode: Mode, bytes: usize) {
+        self.payload_bytes[mode as usize].observe(bytes as f64);
+    }
+
+    /// `ahead` is negative for an event from the past.
+    pub fn observe_skew(&self, ahead: time::Duration) {
+        let direction = if ahead.is_positive() { &self.future_skew } else { &self.past_skew };
+        direction.observe(ahead.as_seconds_f64().abs());
+    }
+
+    pub fn vitals(&self, actor: &'static str) -> Vitals {
+        self.actors.of(actor)
+    }
+}
+
+pub(super) struct Registrar<'a>(&'a Registry);
+
+impl Registrar<'_> {
+    pub fn counters(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
+        self.register(IntCounterVec::new(Opts::new(name, help), labels))
+    }
+
+    pub fn gauges(&self, name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
+        self.register(IntGaugeVec::new(Opts::new(name, help), labels))
+    }
+
+    pub fn histograms(&self, name: &str, help: &str, labels: &[&str], buckets: &[f64]) -> HistogramVec {
+        self.register(HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets.into()), labels))
+    }
+
+    fn register<C: Collector + Clone + 'static>(&self, collector: prometheus::Result<C>) -> C {
+        let collector = collector.expect("a legal name");
+        self.0.register(Box::new(collector.clone())).expect("a new name");
+        collector
+    }
+}

@@ -1,0 +1,12 @@
+//! Metrics, logs and traces. None of them may block a request.
+
+mod lifecycle;
+pub mod logs;
+mod metrics;
+mod traces;
+mod vitals;
+
+pub use lifecycle::{Lifecycle, Phase};
+pub use metrics::{Metrics, Mode, ProduceLatency};
+pub use traces::{Trace, Tracer};
+pub use vitals::{Counted, Vitals};

@@ -1,0 +1,109 @@
+//! Spans, exported over OTLP. A request's context is carried in its messages, never taken from the thread.
+
+use std::{env, time::Duration};
+
+use anyhow::Context as _;
+use opentelemetry::{
+    Context, ContextGuard, KeyValue,
+    propagation::{Extractor, TextMapPropagator},
+    trace::{SpanBuilder, SpanKind, Status, TraceContextExt, Tracer as _, TracerProvider},
+};
+use opentelemetry_otlp::{
+    Protocol, SpanExporter, WithExportConfig, WithTonicConfig, tonic_types::transport::ClientTlsConfig,
+};
+use opentelemetry_sdk::{
+    Resource,
+    propagation::TraceContextPropagator,
+    trace::{SdkTracer, SdkTracerProvider},
+};
+
+use crate::{
+    config::{self, OtlpProtocol},
+    eventing::{self, kafka::Header},
+};
+
+/// Starts spans when tracing is on. When it is off, the caller's context passes through unchanged.
+pub struct Tracer(Option<(SdkTracerProvider, SdkTracer)>);
+
+impl Tracer {
+    /// Must be called inside the runtime, which the gRPC exporter runs on.
+    pub fn new(settings: &config::Telemetry) -> anyhow::Result<Self> {
+        let exporter = match settings.otlp {
+            None => return Ok(Self(None)),
+            Some(OtlpProtocol::Http) => SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary).build(),
+            Some(OtlpProtocol::Grpc) => {
+                let mut grpc = SpanExporter::builder().with_tonic();
+                let endpoint =
+                    env::var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(env::var("OTEL_EXPORTER_OTLP_ENDPOINT"));
+                // By itself the exporter would trust no certificate authority.
+                if endpoint.is_ok_and(|endpoint| endpoint.starts_with("https:")) {
+                    grpc = grpc.with_tls_config(ClientTlsConfig::new().with_native_roots());
+                }
+                grpc.build()
+            }
+        };
+        let exporter = exporter.context("the OTEL_EXPORTER_OTLP_* settings are not usable")?;
+        let resource = Resource::builder()
+            .with_service_name(env::var("OTEL_SERVICE_NAME").unwrap_or("wolfram".into()))
+            .with_attribute(KeyValue::new("service.version", settings.version.clone()))
+            .with_attribute(KeyValue::new("service.instance.id", settings.instance.clone()))
+            .build();
+        let provider = SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource).build();
+        let tracer = provider.tracer("wolfram");
+        Ok(Self(Some((provider, tracer))))
+    }
+
+    /// A request's span, continuing the trace that its headers name.
+    pub fn server(&self, name: &'static str, headers: &dyn Extractor) -> Trace {
+        let caller = TraceContextPropagator::new().extract_with_context(&Context::new(), headers);
+        self.start(name, SpanKind::Server, caller)
+    }
+
+    pub fn producer(&self, request: &Trace) -> Trace {
+        self.start("kafka.produce", SpanKind::Producer, request.0.clone())
+    }
+
+    fn start(&self, name: &'static str, kind: SpanKind, parent: Context) -> Trace {
+        let Some((_, tracer)) = &self.0 else { return Trace(parent) };
+        Trace(parent.with_span(tracer.build_with_context(SpanBuilder::from_name(name).with_kind(kind), &parent)))
+    }
+
+    /// Exports the last spans. Blocks for up to `timeout`.
+    pub fn flush(&self, timeout: Duration) {
+        if let Some((provider, _)) = &self.0
+            && let Err(error) = provider.shutdown_with_timeout(timeout)
+        {
+            tracing::warn!(%error, "the last spans were not exported");
+        }
+    }
+}
+
+/// A place in a trace.
+#[derive(Clone)]
+pub struct Trace(Context);
+
+impl Trace {
+    /// `traceparent` and `tracestate`, for a record; none outside a trace.
+    pub fn headers(&self) -> Vec<Header<'static>> {
+        let mut headers = Vec::new();
+        eventing::trace::inject(&TraceContextPropagator::new(), &self.0, &mut headers);
+        headers
+    }
+
+    /// Until the result is dropped, this thread's log lines carry the span's ids.
+    pub fn enter(&self) -> ContextGuard {
+        self.0.clone().attach()
+    }
+
+    /// Ends the span. Its attributes are only worked out if it is sampled.
+    pub fn end<A: IntoIterator<Item = KeyValue>>(&self, failed: bool, attributes: impl FnOnce() -> A) {
+        let span = self.0.span();
+        if span.is_recording() {
+            span.set_attributes(attributes());
+            if failed {
+                span.set_status(Status::error(""));
+            }
+            span.end();
+        }
+    }
+}
