@@ -62,9 +62,8 @@ class Meter:
         if wrong := self.wrong_answer(server, Load() if load.mode == "batch" else load):
             return Run(faults=[wrong])
         seconds = 5 * self.seconds if load.driver == "idle" else self.seconds
-        window = Window(server, self.cluster, seconds, watch_threads)
         requests = self.requests(server, load)
-        before = window.read()
+        window = Window(server, self.cluster, seconds, 2 * load.connections if load.writes else 0, watch_threads)
         if load.driver == "idle":
             tally = drivers.idle(window)
         elif load.driver == "arrivals":
@@ -72,13 +71,13 @@ class Meter:
         else:
             tally = (drivers.h2load if load.driver == "http2" else drivers.wrk)(requests, load.connections, window)
         ended = window.read()
-        growth = window.settle(resting_files).records - before.records
+        growth = window.settle(resting_files).records - window.started.records
 
         if load.writes:
             first, last = window.first, window.last
             events = last.records - first.records
         else:  # Only the client counted these, so they are set against its whole run.
-            first, last, events = before, ended, tally.accepted + tally.refused
+            first, last, events = window.started, ended, tally.accepted + tally.refused
         elapsed, cpu = last.at - first.at, last.cpu - first.cpu
         run = Run({"memory": server.peak_mib(), "cores": cpu / elapsed}, faults(load, tally, growth), tally, growth)
         run.figures["growth"] = run.figures["memory"] - resting_mib

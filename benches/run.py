@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -33,7 +32,7 @@ def build() -> Path:
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "wolfram"
 
 
-def measure_on(schedule: Schedule, rows: list[Row], options: Namespace, results: dict[str, Result]) -> None:
+def measure_on(schedule: Schedule, rows: list[Row], results: dict[str, Result]) -> None:
     """Measures the rows that share a cluster."""
     everyone = [schedule.ours, *schedule.peers]
     for server in everyone:
@@ -48,9 +47,9 @@ def measure_on(schedule: Schedule, rows: list[Row], options: Namespace, results:
             server.start()
         schedule.await_writes(server)
     # wolfram needs no warming, but the brokers do.
-    schedule.warm(schedule.ours, rows, options.warmup / 6 * len(schedule.meter.cluster.brokers))
+    schedule.warm(schedule.ours, rows, schedule.warmup / 6 * len(schedule.meter.cluster.brokers))
     for peer in schedule.peers:
-        schedule.warm(peer, compared, options.warmup / 30 if peer.warm else options.warmup)
+        schedule.warm(peer, compared, schedule.warmup / 30 if peer.warm else schedule.warmup)
     for row in compared:
         results[row.name] = schedule.against_peers(row, results)
     results |= {result.row.name: result for result in schedule.alone([row for row in rows if not row.has_peers])}
@@ -95,7 +94,7 @@ def main() -> int:
                 say(f"starting Kafka: {setup}")
                 with cluster.running(setup, ROOT / "target" / "bench-kafka") as kafka:
                     meter = Meter(kafka, options.seed, options.seconds)
-                    measure_on(Schedule(meter, ours, options.peers, options.rounds), rows, options, results)
+                    measure_on(Schedule(meter, ours, options.peers, options.rounds, options.warmup), rows, results)
                     if setup.round_trip_ms:
                         added = kafka.added_round_trip_ms()
                         notes.append(f"With {setup.brokers} broker(s), the relay added {added:.2f} ms to a round trip.")

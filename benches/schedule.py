@@ -30,6 +30,7 @@ class Schedule:
     ours: Server
     peers: list[Server]
     rounds: int
+    warmup: float
 
     def await_writes(self, server: Server) -> None:
         """A peer that has outlived a cluster takes a moment to find the new one."""
@@ -54,10 +55,19 @@ class Schedule:
             brief.run(server, load)
         server.warm = True
 
+    def revive(self, row: Row) -> None:
+        """Otherwise a peer that died on one row would leave all later rows to a weaker one."""
+        for peer in self.peers:
+            if peer.command and not peer.is_running:
+                peer.start()
+                self.warm(peer, [row], self.warmup)
+
     def against_peers(self, row: Row, earlier: dict[str, Result]) -> Result:
         servers = [self.ours, *(peer for peer in self.peers if peer.dialect.serves(row.load))]
         if row.load.driver == "start":
             servers = [server for server in servers if server.command]
+        else:
+            self.revive(row)
         rate = 0.0
         if row.paced_by:
             pace = earlier[row.paced_by]

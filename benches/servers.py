@@ -101,8 +101,9 @@ class Server:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 
     def peak_mib(self) -> float:
-        (kib,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
-        return int(kib) / 1024
+        if not (peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())):
+            raise ProcessLookupError(f"{self.name} has exited")
+        return int(peak[1]) / 1024
 
     def forget_peak(self) -> None:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")

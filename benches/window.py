@@ -19,8 +19,12 @@ class Window:
     first: Reading
     last: Reading
 
-    def __init__(self, server: Server, cluster: Cluster, seconds: float, watch_threads: bool) -> None:
-        self.server, self.cluster, self.seconds, self.watch_threads = server, cluster, seconds, watch_threads
+    def __init__(
+        self, server: Server, cluster: Cluster, seconds: float, ramp_records: int, watch_threads: bool
+    ) -> None:
+        self.server, self.cluster, self.seconds = server, cluster, seconds
+        self.ramp_records, self.watch_threads = ramp_records, watch_threads
+        self.started = self.read()
 
     def read(self) -> Reading:
         threads = self.server.thread_seconds() if self.watch_threads else {}
@@ -33,11 +37,13 @@ class Window:
         self.last = self.read()
 
     def hold(self, longest_ramp: float) -> None:
-        """Opens once the server has stopped opening sockets: some build a producer for each connection."""
-        deadline, before = time.monotonic() + longest_ramp, -1
-        while time.monotonic() < deadline and (files := self.server.open_files()) > before:
-            before = files
-            time.sleep(0.15)
+        """Opens once the server is writing and opens no more sockets: some build a producer for each connection."""
+        deadline, files = time.monotonic() + longest_ramp, self.server.open_files()
+        while time.monotonic() < deadline:
+            time.sleep(0.1)
+            before, files = files, self.server.open_files()
+            if files <= before and self.cluster.records(self.server.topic) >= self.started.records + self.ramp_records:
+                break
         self.open()
         time.sleep(self.seconds)
         self.close()
