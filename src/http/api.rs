@@ -1,6 +1,6 @@
 //! The three operations. Each checks the token, reads the body, and submits it.
 
-use std::time::Instant;
+use std::{cell::OnceCell, time::Instant};
 
 use hyper::{
     HeaderMap,
@@ -31,7 +31,7 @@ pub async fn serve(
     upload: &mut Upload,
     started: Instant,
 ) -> Response {
-    let trace = gateway.tracer.server(operation.span_name(), &Headers(&headers));
+    let trace = gateway.tracer.server(operation.span_name(), &Headers { all: &headers, tracestate: OnceCell::new() });
     let answer = match gateway.verifier.verify(headers.get(AUTHORIZATION).map(|value| value.as_bytes())) {
         Ok(()) => submit(gateway, operation, headers, upload, &trace, started).await.inspect_err(|refusal| {
             if operation != Operation::Validate {
@@ -97,14 +97,22 @@ fn log(answer: &Answer, operation: Operation, trace: &Trace) {
     tracing::debug!(route, accepted = verdicts.iter().flatten().count(), "answered");
 }
 
-struct Headers<'a>(&'a HeaderMap);
+struct Headers<'a> {
+    all: &'a HeaderMap,
+    tracestate: OnceCell<String>,
+}
 
 impl Extractor for Headers<'_> {
     fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.to_str().ok()
+        let mut values = self.all.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        match name {
+            // It is one list, which may be split over several headers.
+            "tracestate" => Some(self.tracestate.get_or_init(|| values.collect::<Vec<_>>().join(","))),
+            _ => values.next(),
+        }
     }
 
     fn keys(&self) -> Vec<&str> {
-        self.0.keys().map(|name| name.as_str()).collect()
+        self.all.keys().map(|name| name.as_str()).collect()
     }
 }
