@@ -81,6 +81,14 @@ impl Topic {
 
     /// Every record, in order of partition and then offset.
     pub fn records(&self) -> Vec<Record> {
+        let mut records = Vec::new();
+        self.read(|record| records.push(record));
+        records.sort_by_key(|record| (record.partition, record.offset));
+        records
+    }
+
+    /// Hands over every record as it arrives, each partition's in order.
+    pub fn read(&self, mut each: impl FnMut(Record)) {
         let consumer = self.consumer();
         let mut unread: HashSet<_> = self.partitions_seen_by(&consumer).into_iter().collect();
         assert!(!unread.is_empty(), "topic {} does not exist", self.name);
@@ -90,20 +98,17 @@ impl Topic {
         }
         consumer.assign(&assignment).unwrap();
 
-        let mut records = Vec::new();
         let mut progress = Instant::now();
         while !unread.is_empty() {
             match consumer.poll(PATIENCE) {
                 Some(Ok(message)) => {
-                    records.push(Record::of(&message));
+                    each(Record::of(&message));
                     progress = Instant::now();
                 }
                 Some(Err(KafkaError::PartitionEOF(partition))) => drop(unread.remove(&partition)),
                 other => assert!(progress.elapsed() < PATIENCE, "partitions {unread:?} cannot be read: {other:?}"),
             }
         }
-        records.sort_by_key(|record| (record.partition, record.offset));
-        records
     }
 
     /// The `ce_id` of every record.

@@ -61,11 +61,16 @@ impl Wolfram {
         self
     }
 
+    /// For a test that wires up the pipes itself.
+    pub fn to_command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wolfram"));
+        command.args(&self.args).env_clear().envs(&self.env);
+        command
+    }
+
     pub fn spawn(&self) -> Process {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_wolfram"))
-            .args(&self.args)
-            .env_clear()
-            .envs(&self.env)
+        let mut child = self
+            .to_command()
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

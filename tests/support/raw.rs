@@ -12,11 +12,15 @@ pub struct Connection(BufReader<TcpStream>);
 impl Connection {
     #[track_caller]
     pub fn to(address: SocketAddr) -> Self {
-        let stream = TcpStream::connect(address).expect("the service accepts a connection");
+        Self::try_to(address).expect("the service accepts a connection")
+    }
+
+    pub fn try_to(address: SocketAddr) -> io::Result<Self> {
+        let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
-        Self(BufReader::new(stream))
+        Ok(Self(BufReader::new(stream)))
     }
 
     pub fn stream(&self) -> &TcpStream {
