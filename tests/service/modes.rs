@@ -22,7 +22,7 @@ fn structured_mode_is_told_by_its_media_type() {
         request.clone().header("content-type", "application/cloudevents+json; charset=UTF-8"),
         request.clone().header("content-type", "application/cloudevents+json ;a=\"b;c\""),
         request.header("ce-id", "ignored-without-ce-specversion"),
-        Request::structured(format!("\r\n {} \r\n", event_text("\r\n\"data\" :\t7\r\n"))),
+        Request::structured(format!("\u{feff}\r\n {} \r\n", event_text("\r\n\"data\" :\t7\r\n"))),
         repeated("1"),
     ];
     assert_writes(&[], rows.map(|request| (request, ())), |record, ()| {

@@ -103,6 +103,7 @@ fn a_token_must_be_signed_and_current() {
         (format!("{}.{}.", encode(json!({"alg": "none"})), encode(claims())), "malformed"),
         (sign(&without(claims(), "exp"), SECRET), "malformed"),
         (signed(json!({"exp": "tomorrow"})), "malformed"),
+        (signed(json!({"padding": "x".repeat(16 * 1024)})), "malformed"),
         ("not-a-jwt".into(), "malformed"),
     ];
     assert_decisions(&[], rows);
