@@ -3,6 +3,7 @@
 //! A record waits in its partition's `lane` of the `outbox`, flies in a `producer`, and ends as an [`Outcome`]
 //! on its request's [`Ticket`].
 
+mod context;
 mod embedded;
 mod health;
 mod lane;

@@ -5,20 +5,20 @@ use std::time::{Duration, Instant};
 use rdkafka::{
     ClientConfig,
     admin::{AdminClient, AdminOptions, ResourceSpecifier},
-    client::DefaultClientContext,
     config::RDKafkaLogLevel,
     error::{KafkaResult, RDKafkaErrorCode},
 };
 
 use super::{
     Evidence, Trouble,
+    context::{self, Context},
     health::{TopicEvidence, TopicLimits},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Has a client of its own, so that a probe never queues behind records and overload never looks like an outage.
-pub struct Probe(AdminClient<DefaultClientContext>);
+pub struct Probe(AdminClient<Context>);
 
 struct Partition {
     leader: Option<i32>,
@@ -31,7 +31,7 @@ impl Probe {
         let mut config = producer.clone();
         // Nothing reads this client's log queue, so nothing may be put in it. The producers log the same troubles.
         config.set_log_level(RDKafkaLogLevel::Emerg).remove("debug").remove("statistics.interval.ms");
-        config.set("enable.idempotence", "false").create().map(Self)
+        context::create(config.set("enable.idempotence", "false"), ()).map(Self)
     }
 
     /// `known`, brought up to date as far as Kafka answers. Limits seldom change, so they are reread only on request.

@@ -1,23 +1,22 @@
 //! One idempotent librdkafka producer, and what its delivery reports mean.
 
-use std::{mem, sync::LazyLock, thread};
+use std::{mem, thread};
 
 use parking_lot::Mutex;
 use rdkafka::{
-    ClientConfig, ClientContext, Message,
-    config::RDKafkaLogLevel,
-    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
+    ClientConfig, Message,
+    error::{KafkaResult, RDKafkaErrorCode},
     message::DeliveryResult,
     producer::{BaseRecord, Producer as _, ProducerContext},
 };
 
 use super::{
     Outcome, Outgoing, Trouble,
+    context::{self, Context, code},
     native::{self, Doorbell, RingingProducer},
 };
-use crate::telemetry::logs::Throttle;
 
-pub struct Producer(RingingProducer<Inbox>);
+pub struct Producer(RingingProducer<Context<Inbox>>);
 
 /// The outcome of the record that was sent under `flight`.
 pub struct Report {
@@ -27,7 +26,7 @@ pub struct Report {
 
 impl Producer {
     pub fn new(config: &ClientConfig, doorbell: Doorbell) -> KafkaResult<Self> {
-        Ok(Self(RingingProducer::new(config.create_with_context(Inbox::default())?, doorbell)))
+        Ok(Self(RingingProducer::new(context::create(config, Inbox::default())?, doorbell)))
     }
 
     /// Never blocks. After an error the record is certainly not written.
@@ -42,7 +41,7 @@ impl Producer {
 
     pub fn take_reports(&self) -> Vec<Report> {
         self.0.serve();
-        mem::take(&mut self.0.client.context().reports.lock())
+        mem::take(&mut self.0.client.context().state.reports.lock())
     }
 
     /// After a fatal error the producer refuses every record, for good.
@@ -80,40 +79,15 @@ impl Report {
     }
 }
 
-fn code(error: &KafkaError) -> RDKafkaErrorCode {
-    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)
-}
-
 #[derive(Default)]
 struct Inbox {
     reports: Mutex<Vec<Report>>,
 }
 
-impl ProducerContext for Inbox {
+impl ProducerContext for Context<Inbox> {
     type DeliveryOpaque = usize;
 
     fn delivery(&self, result: &DeliveryResult<'_>, flight: usize) {
-        self.reports.lock().push(Report::of(result, flight));
-    }
-}
-
-/// Shared, because every producer meets the same outage.
-static COMPLAINTS: LazyLock<Throttle> = LazyLock::new(Throttle::default);
-
-impl ClientContext for Inbox {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
-        // A failed connection also arrives as an error.
-        if level as u8 <= RDKafkaLogLevel::Warning as u8 && facility != "FAIL" && COMPLAINTS.allows(facility) {
-            tracing::warn!(facility, "{text}");
-        } else {
-            tracing::debug!(facility, "{text}");
-        }
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        let code = code(&error).to_string();
-        if COMPLAINTS.allows(&code) {
-            tracing::warn!(code, "{reason}");
-        }
+        self.state.reports.lock().push(Report::of(result, flight));
     }
 }

@@ -50,8 +50,8 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("enable.metrics.push", "false"),
 ];
 
-/// The producer's settings, checked as far as they can be without a broker.
-pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
+/// What every client starts from, whether it writes, reads or probes: where Kafka is, and how to be let in.
+pub(super) fn client_config(settings: &config::Publisher) -> Result<ClientConfig> {
     let mut client = ClientConfig::new();
     client.set_log_level(RDKafkaLogLevel::Warning);
     client.extend(DEFAULTS.iter().map(|(name, value)| (name.to_string(), value.to_string())));
@@ -59,7 +59,13 @@ pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
         client.set(permitted(name, &value.0)?, &value.0);
     }
     client.extend(FIXED.iter().map(|(name, values)| (name.to_string(), values[0].to_string())));
+    client.set("bootstrap.servers", &settings.bootstrap_servers);
+    Ok(client)
+}
 
+/// The producer's settings, checked as far as they can be without a broker.
+pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
+    let mut client = client_config(settings)?;
     let request_timeout = settings.request_timeout.as_millis();
     ensure!((10..=300_000).contains(&request_timeout), "KAFKA_REQUEST_TIMEOUT must be from 10ms to 5 minutes");
     let linger: f64 = client.get("linger.ms").and_then(|text| text.parse().ok()).unwrap_or_default();
@@ -68,7 +74,6 @@ pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
         "KAFKA_DELIVERY_TIMEOUT must be at least KAFKA_REQUEST_TIMEOUT plus linger.ms"
     );
     client
-        .set("bootstrap.servers", &settings.bootstrap_servers)
         // The first binds only the broker, the second our side of the round trip.
         .set("request.timeout.ms", request_timeout.to_string())
         .set("socket.timeout.ms", request_timeout.to_string())
@@ -79,7 +84,10 @@ pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
         .set("message.max.bytes", "1000000000")
         .set("queue.buffering.max.messages", "0")
         .set("queue.buffering.max.kbytes", i32::MAX.to_string());
+    checked(client)
+}
 
+pub(super) fn checked(client: ClientConfig) -> Result<ClientConfig> {
     match client.create_native_config() {
         Ok(_) => Ok(client),
         Err(KafkaError::ClientConfig(_, reason, name, _)) => bail!("Kafka property {name} is not usable: {reason}"),

@@ -1,0 +1,49 @@
+//! What librdkafka calls back, the same for every client.
+
+use std::sync::LazyLock;
+
+use rdkafka::{
+    ClientConfig, ClientContext,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
+};
+
+use crate::telemetry::logs::Throttle;
+
+pub struct Context<S = ()> {
+    /// What this kind of client keeps for its own callbacks.
+    pub state: S,
+}
+
+/// Makes a producer, a consumer or an admin client.
+pub fn create<S: Send + Sync, C: FromClientConfigAndContext<Context<S>>>(
+    config: &ClientConfig,
+    state: S,
+) -> KafkaResult<C> {
+    config.create_with_context(Context { state })
+}
+
+/// Shared, because every client meets the same outage.
+static COMPLAINTS: LazyLock<Throttle> = LazyLock::new(Throttle::default);
+
+impl<S: Send + Sync> ClientContext for Context<S> {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        // A failed connection also arrives as an error.
+        if level as u8 <= RDKafkaLogLevel::Warning as u8 && facility != "FAIL" && COMPLAINTS.allows(facility) {
+            tracing::warn!(facility, "{text}");
+        } else {
+            tracing::debug!(facility, "{text}");
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let code = code(&error).to_string();
+        if COMPLAINTS.allows(&code) {
+            tracing::warn!(code, "{reason}");
+        }
+    }
+}
+
+pub fn code(error: &KafkaError) -> RDKafkaErrorCode {
+    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)
+}
