@@ -112,7 +112,7 @@ fn check_extensions<'a>(
         )));
     }
     for (name, value) in &extensions {
-        if let Value::Text(text) = value {
+        if let Value::Text(text) | Value::Json(text) = value {
             refuse_controls(name, text)?;
         }
     }

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use super::Timestamp;
+use super::{InvalidEvent, Timestamp, json};
 
 /// The one version of the CloudEvents specification that an [`Envelope`] represents.
 pub const SPEC_VERSION: &str = "1.0";
@@ -20,7 +20,42 @@ pub struct Envelope<'a> {
     pub data: Option<Data<'a>>,
 }
 
-impl Envelope<'_> {
+impl<'a> Envelope<'a> {
+    /// An event with only the required attributes.
+    pub fn new(
+        id: impl Into<Cow<'a, str>>,
+        source: impl Into<Cow<'a, str>>,
+        event_type: impl Into<Cow<'a, str>>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            source: source.into(),
+            event_type: event_type.into(),
+            subject: None,
+            time: None,
+            dataschema: None,
+            datacontenttype: None,
+            extensions: Vec::new(),
+            data: None,
+        }
+    }
+
+    pub fn extension(&self, name: &str) -> Option<&Value<'a>> {
+        self.extensions.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
+    /// Holds an event that was built by hand to the rules that every reader applies.
+    pub fn validate(&self) -> Result<(), InvalidEvent> {
+        let broken = match &self.data {
+            Some(Data::Json(text)) if !json::is_one_value(text) => {
+                "Data::Json must be one JSON value, with no space around it"
+            }
+            _ if json::read(&self.to_json())?.extensions == self.extensions => return Ok(()),
+            _ => "an extension must not take a context attribute's name, nor be Value::Json where another variant fits",
+        };
+        Err(InvalidEvent::Attribute(broken.into()))
+    }
+
     /// The Kafka key: `source`, or `source#subject`.
     pub fn partition_key(&self) -> String {
         match &self.subject {
@@ -61,6 +96,13 @@ pub enum Data<'a> {
 }
 
 impl<'a> Data<'a> {
+    pub fn as_bytes(&self) -> &[u8] {
+        match self {
+            Self::Json(text) | Self::Text(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+
     /// The payload as a record's value carries it.
     pub fn into_bytes(self) -> Cow<'a, [u8]> {
         match self {

@@ -31,6 +31,12 @@ pub fn text(document: &[u8]) -> Result<&str, InvalidEvent> {
     Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 
+/// Whether `text` is one JSON value that `data` would carry unchanged: no space around it, and not too deep.
+pub(super) fn is_one_value(text: &str) -> bool {
+    let is_whole = serde_json::from_str::<&RawValue>(text).is_ok_and(|value| value.get().len() == text.len());
+    is_whole && shallow("data", text).is_ok()
+}
+
 /// The top-level members of a structured event, each still its source text.
 #[derive(Debug)]
 pub struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
@@ -216,7 +222,8 @@ fn shallow<'a>(name: &str, raw: &'a str) -> Result<&'a str, InvalidEvent> {
     Ok(raw)
 }
 
-fn compact(raw: &str) -> String {
+/// Valid JSON without the space between its tokens.
+pub fn compact(raw: &str) -> String {
     let kept = scan(raw).filter(|(byte, quoted)| *quoted || !byte.is_ascii_whitespace()).map(|(byte, _)| byte);
     String::from_utf8(kept.collect()).expect("only ASCII was removed")
 }

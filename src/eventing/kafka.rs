@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+pub use super::modes::{DecodeFailure, Mode, Reason};
 use super::{Data, Envelope, SPEC_VERSION, Timestamp, envelope::text_bytes, media};
 
 /// The binding's header names.

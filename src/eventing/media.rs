@@ -16,6 +16,13 @@ pub fn is_json(media_type: &str) -> bool {
     essence(media_type).rsplit(['/', '+']).next().is_some_and(|last| last.eq_ignore_ascii_case("json"))
 }
 
+/// Whether the type is `text/*`, `*/xml` or `*+xml`.
+pub fn is_text(media_type: &str) -> bool {
+    let mut words = essence(media_type).split(['/', '+']);
+    let is = |word: Option<&str>, expected| word.is_some_and(|word| word.eq_ignore_ascii_case(expected));
+    is(words.next(), "text") || is(words.next_back(), "xml")
+}
+
 /// Whether a payload of this type is itself a CloudEvent or a batch, in any format.
 pub fn is_cloudevent(media_type: &str) -> bool {
     const PREFIX: &str = "application/cloudevents";

@@ -30,6 +30,12 @@ impl<'a> Timestamp<'a> {
         Ok(Self { text, instant })
     }
 
+    /// The present, in UTC.
+    pub fn now() -> Self {
+        let instant = OffsetDateTime::now_utc();
+        Self { text: instant.format(&Rfc3339).expect("the year has four digits").into(), instant }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }
