@@ -4,6 +4,7 @@
 //! supervisor
 //! ├── publisher       the only caller of produce; arrival order is log order
 //! ├── broker_health   probes Kafka, and publishes what it learns
+//! ├── key_refresher   fetches the identity provider's keys, if there is one
 //! ├── validators      the parent of one short-lived validator per request
 //! ├── acceptor        accepts connections
 //! └── shutdown        drains HTTP, then the publisher, then telemetry
@@ -17,6 +18,7 @@ mod bound;
 mod broker_health;
 #[cfg(feature = "fault-injection")]
 mod faults;
+mod key_refresher;
 mod publisher;
 mod restart;
 mod shutdown;

@@ -9,6 +9,7 @@ use super::{
     acceptor::Acceptor,
     address::{Letter, count_message},
     broker_health::BrokerHealth,
+    key_refresher::KeyRefresher,
     publisher::Publisher,
     restart::Failure,
     shutdown::Shutdown,
@@ -24,13 +25,14 @@ use crate::{
 pub enum Child {
     Publisher,
     BrokerHealth,
+    KeyRefresher,
     Validators,
     Acceptor,
     Shutdown,
 }
 
-const START_ORDER: [Child; 5] =
-    [Child::Publisher, Child::BrokerHealth, Child::Validators, Child::Acceptor, Child::Shutdown];
+const START_ORDER: [Child; 6] =
+    [Child::Publisher, Child::BrokerHealth, Child::KeyRefresher, Child::Validators, Child::Acceptor, Child::Shutdown];
 
 /// Runs the tree until it has drained. If the root itself crashes its children die with it, and all start again.
 pub async fn keep_running(tree: &'static Tree) {
@@ -59,7 +61,8 @@ impl Actor for Supervisor {
 
     async fn pre_start(&self, myself: ActorRef<Self::Msg>, (): ()) -> Handled<State> {
         let _up = self.0.supervisor.occupy(myself);
-        START_ORDER.into_iter().for_each(|child| self.0.supervisor.nudge(child));
+        let is_needed = |child: &Child| *child != Child::KeyRefresher || self.0.key_refresher.is_some();
+        START_ORDER.into_iter().filter(is_needed).for_each(|child| self.0.supervisor.nudge(child));
         Ok(State { running: Vec::new(), _up })
     }
 
@@ -132,6 +135,7 @@ impl Child {
         match self {
             Self::Publisher => linked(Publisher(tree), parent).await,
             Self::BrokerHealth => linked(BrokerHealth(tree), parent).await,
+            Self::KeyRefresher => linked(KeyRefresher(tree), parent).await,
             Self::Validators => linked(Validators(tree), parent).await,
             Self::Acceptor => linked(Acceptor(tree), parent).await,
             Self::Shutdown => linked(Shutdown(tree), parent).await,
@@ -142,6 +146,7 @@ impl Child {
         match self {
             Self::Publisher => &tree.publisher.vitals,
             Self::BrokerHealth => &tree.broker_health.vitals,
+            Self::KeyRefresher => &KeyRefresher(tree).address().vitals,
             Self::Validators => &tree.validators.vitals,
             Self::Acceptor => &tree.acceptor.vitals,
             Self::Shutdown => &tree.shutdown.vitals,

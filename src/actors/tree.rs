@@ -11,6 +11,7 @@ use super::{
     address::Address,
     bound::Bound,
     broker_health::Round,
+    key_refresher::Fetch,
     publisher,
     restart::RestartPolicy,
     shutdown::Exit,
@@ -21,7 +22,7 @@ use crate::{
     auth::Verifier,
     config::Settings,
     http::{Gateway, Server},
-    ingest::{Budget, Cause},
+    ingest::{Budget, Cause, Rules},
     kafka::{self, Health, Outbox, Probe},
     telemetry::{Lifecycle, Metrics, Tracer, Vitals},
 };
@@ -39,6 +40,7 @@ pub struct Tree {
     pub(super) supervisor: Address<Child>,
     pub(super) publisher: &'static Address<publisher::Message>,
     pub(super) broker_health: Address<Round>,
+    pub(super) key_refresher: Option<&'static Address<Fetch>>,
     pub(super) validators: Address<()>,
     pub(super) validator: Vitals,
     pub(super) acceptor: Address<()>,
@@ -51,7 +53,11 @@ impl Tree {
         let settings = forever(settings);
         let metrics = forever(Metrics::new(&settings.telemetry));
         Cause::COMMON.iter().for_each(|cause| drop(metrics.rejected(cause.reason())));
-        let verifier = Verifier::new(&settings.auth, metrics)?;
+        let key_refresher =
+            settings.auth.provider.as_ref().map(|_| forever(Address::new(metrics.vitals("key_refresher"))));
+        let refetch = move || key_refresher.into_iter().for_each(|address| address.nudge(Fetch::Asked));
+        let verifier = Verifier::new(&settings.auth, metrics, Box::new(refetch))?;
+        let rules = Rules::new(settings)?;
         let producer_config = kafka::producer_config(&settings.publisher)?;
         let health = forever(Health::new(&settings.publisher));
         let tracer = Tracer::new(&settings.telemetry)?;
@@ -70,6 +76,7 @@ impl Tree {
             gateway: Gateway {
                 settings,
                 verifier,
+                rules,
                 budget: Budget::new(settings.ingest.max_inflight_bytes),
                 intake: Box::new(Validators::intake(whole)),
                 health,
@@ -85,6 +92,7 @@ impl Tree {
             supervisor: Address::new(metrics.vitals("supervisor")),
             publisher,
             broker_health: Address::new(metrics.vitals("broker_health")),
+            key_refresher,
             validators: Address::new(metrics.vitals("validators")),
             validator: metrics.vitals("validator"),
             acceptor: Address::new(metrics.vitals("acceptor")),

@@ -79,7 +79,7 @@ impl Validator {
         // From here the ticket answers, and counts, whatever becomes of this actor or the sender.
         let ticket = Ticket::new(records.len(), move |outcomes| {
             drop((place, lease));
-            end_span(&span, &outcomes, &gateway.settings.publisher.topic);
+            end_span(&span, &outcomes, &findings);
             let _ = reply.send(Ok(conclude(findings, outcomes, mode, metrics)));
         });
         match refused {
@@ -97,8 +97,14 @@ impl Validator {
         let gateway = &self.0.gateway;
         let evidence = gateway.health.first_evidence(submission.deadline).await;
         let (now, trace_headers) = (OffsetDateTime::now_utc(), LazyCell::new(|| trace().headers()));
-        let policy =
-            Policy { settings: &gateway.settings.ingest, evidence: &evidence, now, trace_headers: &trace_headers };
+        let policy = Policy {
+            settings: &gateway.settings.ingest,
+            rules: &gateway.rules,
+            caller: &submission.caller,
+            evidence: &evidence,
+            now,
+            trace_headers: &trace_headers,
+        };
         submission.examine(&policy, |mode, bytes, event: &Envelope<'_>| {
             let Some(metrics) = metrics else { return };
             metrics.observe_payload(mode, bytes);
@@ -128,12 +134,16 @@ fn conclude(
     verdicts
 }
 
-fn end_span(span: &Trace, outcomes: &[Outcome], topic: &'static str) {
+fn end_span(span: &Trace, outcomes: &[Outcome], findings: &[Result<Accepted, Refusal>]) {
     span.end(outcomes.iter().any(|outcome| !matches!(outcome, Outcome::Written { .. })), || {
+        // A batch that goes to several topics has no one destination.
+        let mut topics = findings.iter().flatten().map(|accepted| accepted.topic);
+        let destination = topics.next().filter(|first| topics.all(|topic| topic == *first));
         [
             KeyValue::new("messaging.system", "kafka"),
-            KeyValue::new("messaging.destination.name", topic),
             KeyValue::new("messaging.batch.message_count", outcomes.len() as i64),
         ]
+        .into_iter()
+        .chain(destination.map(|topic| KeyValue::new("messaging.destination.name", topic)))
     });
 }

@@ -11,10 +11,12 @@ pub enum Denial {
     WrongAudience,
     WrongIssuer,
     ScopeMissing,
+    /// No fault of the token's: the identity provider's keys are not here.
+    NoKeys,
 }
 
 impl Denial {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Absent,
         Self::Malformed,
         Self::BadSignature,
@@ -23,6 +25,7 @@ impl Denial {
         Self::WrongAudience,
         Self::WrongIssuer,
         Self::ScopeMissing,
+        Self::NoKeys,
     ];
 
     /// The `reason` in `auth_decisions_total`.
@@ -36,6 +39,7 @@ impl Denial {
             Self::WrongAudience => "wrong-audience",
             Self::WrongIssuer => "wrong-issuer",
             Self::ScopeMissing => "scope-missing",
+            Self::NoKeys => "no-keys",
         }
     }
 
@@ -56,6 +60,7 @@ impl Denial {
             Self::ScopeMissing => {
                 "the token lacks the scope that publishing requires; get one that has it in scope or scp"
             }
+            Self::NoKeys => "the service has no keys from its identity provider to check the token with",
         }
     }
 }

@@ -1,26 +1,41 @@
-//! The configured algorithm and key, checked at boot rather than at the first token.
+//! The configured algorithms and keys, checked at boot rather than at the first token.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use aws_lc_rs::{encoding::AsDer, rsa::PublicEncryptingKey};
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, EncodingKey};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, EncodingKey, Header};
 
 use crate::config::{self, Secret};
 
 const MIN_SECRET_CHARACTERS: usize = 32;
 
-pub fn verifying_key(settings: &config::Auth) -> Result<(Algorithm, DecodingKey)> {
-    let algorithm = algorithm(settings)?;
-    let key = match algorithm.family() {
-        AlgorithmFamily::Hmac => DecodingKey::from_secret(secret(settings)?)?,
-        _ => rsa_key(
-            settings.public_key.as_ref().context("an RS algorithm needs AUTH_PUBLIC_KEY or AUTH_PUBLIC_KEY_FILE")?,
-        )?,
-    };
-    Ok((algorithm, key))
+/// A key, for use with one algorithm only.
+pub struct Key {
+    pub id: Option<String>,
+    pub algorithm: Algorithm,
+    pub material: DecodingKey,
+}
+
+impl Key {
+    pub fn may_have_signed(&self, header: &Header) -> bool {
+        self.algorithm == header.alg && (self.id.is_none() || header.kid.is_none() || self.id == header.kid)
+    }
+}
+
+/// The keys that are in the settings themselves.
+pub fn configured(algorithm: Algorithm, settings: &config::Auth) -> Result<Vec<Key>> {
+    let key = |material| Key { id: None, algorithm, material };
+    if algorithm.family() != AlgorithmFamily::Hmac {
+        let text =
+            settings.public_key.as_ref().context("an RS algorithm needs AUTH_PUBLIC_KEY or AUTH_PUBLIC_KEY_FILE")?;
+        return Ok(vec![key(rsa_key(text)?)]);
+    }
+    let previous = settings.previous_secret.as_ref().map(|secret| long_enough("AUTH_PREVIOUS_SECRET", secret));
+    [secret(settings)].into_iter().chain(previous).map(|secret| Ok(key(DecodingKey::from_secret(secret?)?))).collect()
 }
 
 pub fn signing_key(settings: &config::Auth) -> Result<(Algorithm, EncodingKey)> {
-    let algorithm = algorithm(settings)?;
+    ensure!(settings.provider.is_none(), "these settings accept only the identity provider's tokens; get one from it");
+    let algorithm = algorithms(settings)?[0];
     ensure!(
         algorithm.family() == AlgorithmFamily::Hmac,
         "AUTH_ALGORITHM is {algorithm:?}, whose tokens only the private key's holder can mint; this needs an HS algorithm"
@@ -28,24 +43,39 @@ pub fn signing_key(settings: &config::Auth) -> Result<(Algorithm, EncodingKey)> 
     Ok((algorithm, EncodingKey::from_secret(secret(settings)?)?))
 }
 
-fn algorithm(settings: &config::Auth) -> Result<Algorithm> {
+/// At least one, and exactly one unless the keys come from an identity provider.
+pub fn algorithms(settings: &config::Auth) -> Result<Vec<Algorithm>> {
     use Algorithm::*;
     // Another crate turning on a second backend would otherwise make the first token panic.
     let _ = jsonwebtoken::crypto::aws_lc::DEFAULT_PROVIDER.install_default();
-    match settings.algorithm.to_ascii_uppercase().parse() {
-        Ok(algorithm @ (HS256 | HS384 | HS512 | RS256 | RS384 | RS512)) => Ok(algorithm),
-        _ => bail!("AUTH_ALGORITHM must be HS256, HS384, HS512, RS256, RS384 or RS512, not {:?}", settings.algorithm),
+    let text = &settings.algorithm;
+    let among = |known: &[Algorithm], name: &str| {
+        known.iter().copied().find(|algorithm| format!("{algorithm:?}").eq_ignore_ascii_case(name))
+    };
+    if settings.provider.is_none() {
+        let algorithm = among(&[HS256, HS384, HS512, RS256, RS384, RS512], text).map(|algorithm| vec![algorithm]);
+        return algorithm.with_context(|| {
+            format!("AUTH_ALGORITHM must be HS256, HS384, HS512, RS256, RS384 or RS512, not {text:?}")
+        });
     }
+    let known = [RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, EdDSA];
+    let algorithms = text.split(',').map(|name| among(&known, name.trim())).collect::<Option<_>>();
+    algorithms
+        .with_context(|| format!("with an identity provider, AUTH_ALGORITHM must list some of {known:?}, not {text:?}"))
 }
 
 fn secret(settings: &config::Auth) -> Result<&[u8]> {
-    let Secret(secret) = settings.secret.as_ref().context(
+    let secret = settings.secret.as_ref().context(
         "AUTH_SECRET is not set; set it (or AUTH_SECRET_FILE) to at least 32 characters, \
          or set AUTH_ENABLED=false to accept events from anyone",
     )?;
+    long_enough("AUTH_SECRET", secret)
+}
+
+fn long_enough<'a>(name: &str, Secret(secret): &'a Secret) -> Result<&'a [u8]> {
     ensure!(
         secret.chars().count() >= MIN_SECRET_CHARACTERS,
-        "AUTH_SECRET must have at least {MIN_SECRET_CHARACTERS} characters; `openssl rand -hex 32` makes a good one"
+        "{name} must have at least {MIN_SECRET_CHARACTERS} characters; `openssl rand -hex 32` makes a good one"
     );
     Ok(secret.as_bytes())
 }

@@ -1,16 +1,23 @@
-use jsonwebtoken::{DecodingKey, Validation, get_current_timestamp};
-use prometheus::IntCounter;
-use quick_cache::{Weighter, sync::Cache};
-use serde::Deserialize;
-use serde_json::Value;
+use std::sync::Arc;
 
-use super::{Denial, keys};
+use anyhow::{Result, ensure};
+use arc_swap::ArcSwap;
+use jsonwebtoken::Algorithm;
+use parking_lot::Mutex;
+use prometheus::IntCounter;
+
+use super::{
+    Caller, Denial,
+    key_set::KeySet,
+    keyring::Keyring,
+    keys,
+    provider::{Doorbell, Provider},
+    quota::Ledger,
+};
 use crate::{config, telemetry::Metrics};
 
 /// A token's header is parsed before its signature is checked, so its length is bounded first.
 const MAX_TOKEN_BYTES: usize = 16 << 10;
-
-const CACHE_BYTES: u64 = 8 << 20;
 
 /// Decides on a request's `Authorization` header, and counts the decision.
 pub struct Verifier {
@@ -21,70 +28,97 @@ pub struct Verifier {
 }
 
 struct Check {
-    key: DecodingKey,
-    validation: Validation,
-    required_scope: Option<String>,
-    /// Tokens that passed, each with the last second in which it still would.
-    accepted: Cache<Vec<u8>, u64, TokenBytes>,
-}
-
-#[derive(Deserialize)]
-struct Claims {
-    exp: f64,
-    #[serde(default)]
-    scope: Value,
-    #[serde(default)]
-    scp: Value,
+    settings: &'static config::Auth,
+    algorithms: Vec<Algorithm>,
+    keyring: ArcSwap<Keyring>,
+    provider: Option<Provider>,
+    /// The provider's set that `keyring` was made from.
+    published: Mutex<KeySet>,
+    ledger: Arc<Ledger>,
 }
 
 impl Verifier {
-    pub fn new(settings: &config::Auth, metrics: &Metrics) -> anyhow::Result<Self> {
+    /// Checks the settings and fetches nothing: a provider's keys come with the first [`Verifier::refresh_keys`].
+    pub fn new(settings: &'static config::Auth, metrics: &Metrics, doorbell: Doorbell) -> Result<Self> {
+        ensure!(
+            settings.enabled || settings.grants.is_empty() && settings.quotas.is_empty(),
+            "grants and quotas tell callers apart by their tokens, so they need AUTH_ENABLED=true"
+        );
         Ok(Self {
-            check: settings.enabled.then(|| Check::new(settings)).transpose()?,
+            check: settings.enabled.then(|| Check::new(settings, doorbell)).transpose()?,
             passed: metrics.auth_decisions("success", if settings.enabled { "accepted" } else { "disabled" }),
             denied: Denial::ALL.map(|denial| metrics.auth_decisions("failure", denial.label())),
         })
     }
 
-    pub fn verify(&self, authorization: Option<&[u8]>) -> Result<(), Denial> {
-        let decision = self.check.as_ref().map_or(Ok(()), |check| check.verify(bearer_token(authorization)?));
-        decision.map_or_else(|denial| &self.denied[denial as usize], |()| &self.passed).inc();
+    /// Waits only for a token whose key the identity provider may have published since the last fetch.
+    pub async fn verify(&self, authorization: Option<&[u8]>) -> Result<Caller, Denial> {
+        let decision = match &self.check {
+            Some(check) => check.verify(authorization).await,
+            None => Ok(Caller::default()),
+        };
+        decision.as_ref().map_or_else(|denial| &self.denied[*denial as usize], |_| &self.passed).inc();
         decision
+    }
+
+    /// Whether any token could be accepted.
+    pub fn has_keys(&self) -> bool {
+        self.check.as_ref().is_none_or(|check| !check.keyring.load().is_empty())
+    }
+
+    /// Takes the identity provider's keys as they are now. If they cannot be read, the last ones stay.
+    pub async fn refresh_keys(&self) -> Result<()> {
+        let Some(check @ Check { provider: Some(provider), .. }) = &self.check else { return Ok(()) };
+        provider.fetch(|published| check.adopt(published)).await?;
+        ensure!(self.has_keys(), "its set has no signing key for AUTH_ALGORITHM {:?}", check.algorithms);
+        Ok(())
     }
 }
 
 impl Check {
-    fn new(settings: &config::Auth) -> anyhow::Result<Self> {
-        let (algorithm, key) = keys::verifying_key(settings)?;
-        let mut validation = Validation::new(algorithm);
-        validation.leeway = settings.leeway.as_secs().min(get_current_timestamp());
-        validation.validate_nbf = true;
-        validation.validate_aud = settings.audience.is_some();
-        // The library lets a token pass that leaves out the claim, unless it is also required.
-        if let Some(issuer) = &settings.issuer {
-            validation.set_issuer(&[issuer]);
-            validation.required_spec_claims.insert("iss".into());
-        }
-        if let Some(audience) = &settings.audience {
-            validation.set_audience(&[audience]);
-            validation.required_spec_claims.insert("aud".into());
-        }
-        let accepted = Cache::with_weighter(4096, CACHE_BYTES, TokenBytes);
-        Ok(Self { key, validation, required_scope: settings.required_scope.clone(), accepted })
+    fn new(settings: &'static config::Auth, doorbell: Doorbell) -> Result<Self> {
+        let algorithms = keys::algorithms(settings)?;
+        let provider = settings.provider.as_ref().map(|provider| Provider::new(provider, doorbell)).transpose()?;
+        ensure!(
+            provider.is_none() || settings.audience.is_some(),
+            "an identity provider needs AUTH_AUDIENCE; without it, tokens meant for other services would be accepted"
+        );
+        let keys = if provider.is_some() { Vec::new() } else { keys::configured(algorithms[0], settings)? };
+        let keyring = ArcSwap::from_pointee(Keyring::new(keys, settings));
+        let ledger = Arc::new(Ledger::new(if settings.quotas.is_empty() { 0 } else { settings.max_callers }));
+        Ok(Self { settings, algorithms, keyring, provider, published: Mutex::default(), ledger })
     }
 
-    fn verify(&self, token: &[u8]) -> Result<(), Denial> {
-        if self.accepted.get(token).is_some_and(|until| get_current_timestamp() <= until) {
-            return Ok(());
+    async fn verify(&self, authorization: Option<&[u8]>) -> Result<Caller, Denial> {
+        let token = bearer_token(authorization)?;
+        match (self.decide(token), &self.provider) {
+            (Err(Denial::BadSignature | Denial::NoKeys), Some(provider)) => {
+                if self.keyring.load().lacks_key_for(token) {
+                    Box::pin(provider.refetch()).await;
+                }
+                self.decide(token)
+            }
+            (decision, _) => decision,
         }
-        let claims: Claims = jsonwebtoken::decode(token, &self.key, &self.validation)?.claims;
-        if let Some(scope) = &self.required_scope
-            && !(grants(&claims.scope, scope) || grants(&claims.scp, scope))
-        {
-            return Err(Denial::ScopeMissing);
+    }
+
+    fn decide(&self, token: &[u8]) -> Result<Caller, Denial> {
+        self.keyring.load().verify(token, |claims| match &self.settings.required_scope {
+            Some(scope) if !claims.has_scope(scope) => Err(Denial::ScopeMissing),
+            _ => Ok(Caller::of(claims, self.settings, &self.ledger)),
+        })
+    }
+
+    fn adopt(&self, published: KeySet) {
+        let mut known = self.published.lock();
+        if *known != published {
+            let keys = published.keys(&self.algorithms);
+            let mut ids: Vec<_> = keys.iter().map(|key| key.id.as_deref().unwrap_or("(no kid)")).collect();
+            ids.dedup();
+            tracing::info!(keys = ids.join(", "), "took the identity provider's keys");
+            self.keyring.store(Arc::new(Keyring::new(keys, self.settings)));
+            *known = published;
         }
-        self.accepted.insert(token.into(), (claims.exp as u64).saturating_add(self.validation.leeway));
-        Ok(())
     }
 }
 
@@ -98,23 +132,5 @@ fn bearer_token(authorization: Option<&[u8]>) -> Result<&[u8], Denial> {
             }
         }
         _ => Err(Denial::Absent),
-    }
-}
-
-/// A claim lists scopes in a space-separated string or in an array.
-fn grants(claim: &Value, scope: &str) -> bool {
-    match claim {
-        Value::String(scopes) => scopes.split_ascii_whitespace().any(|granted| granted == scope),
-        Value::Array(scopes) => scopes.iter().any(|granted| granted == scope),
-        _ => false,
-    }
-}
-
-#[derive(Clone)]
-struct TokenBytes;
-
-impl Weighter<Vec<u8>, u64> for TokenBytes {
-    fn weight(&self, token: &Vec<u8>, _: &u64) -> u64 {
-        64 + token.len() as u64
     }
 }

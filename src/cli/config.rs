@@ -5,22 +5,29 @@ use anyhow::Result;
 use crate::{
     auth::Verifier,
     config::{Effective, Settings},
+    ingest::Rules,
     kafka,
     telemetry::Metrics,
 };
 
 /// Prints first and checks afterwards, so that a refusal comes with the settings that led to it.
-pub fn run(settings: &Settings) -> Result<()> {
+pub fn run(settings: &'static Settings) -> Result<()> {
     let mut out = io::stdout().lock();
     for Effective { variable, key, value, origin } in &settings.effective {
         let assignment = match value {
-            Some(value) => format!("{variable}={}", value.escape_debug()),
+            Some(value) => format!("{variable}={}", printable(value)),
             None => format!("# {variable} is unset"),
         };
         let key = if key.is_empty() { String::new() } else { format!("; {key}") };
         writeln!(out, "{assignment:<52} # {origin}{key}")?;
     }
-    Verifier::new(&settings.auth, &Metrics::new(&settings.telemetry))?;
+    Verifier::new(&settings.auth, &Metrics::new(&settings.telemetry), Box::new(|| ()))?;
+    Rules::new(settings)?;
     kafka::producer_config(&settings.publisher)?;
     Ok(())
+}
+
+/// One line, with its quotes as they are, so that a list of rules can be copied.
+fn printable(value: &str) -> String {
+    value.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
 }

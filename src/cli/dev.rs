@@ -32,16 +32,21 @@ pub fn run(file: Option<&Path>) -> Result<()> {
         ("AUTH_ENABLED", "true"),
         ("AUTH_ALGORITHM", "HS256"),
         ("AUTH_SECRET", &secret),
+        ("AUTH_JWKS_URL", ""),
+        ("AUTH_OIDC_ISSUER", ""),
     ];
     environment.extend(fixed.map(|(name, value)| (name.into(), value.into())));
     let mut settings = Settings::load(file, environment)?;
     // A settings file's TLS and SASL are for a real broker.
     settings.publisher.properties.clear();
 
-    let month = token::Arguments { subject: "dev".into(), ttl: Duration::from_secs(30 * 86_400), scope: None };
+    let month =
+        token::Arguments { subject: "dev".into(), ttl: Duration::from_secs(30 * 86_400), scope: None, claims: vec![] };
     let token = token::mint(&settings.auth, &month)?;
     let (topic, kafka) = (settings.publisher.topic.clone(), broker.address());
-    broker.create_and_watch(&topic, |record| drop(show(record)))?;
+    for topic in settings.publisher.topics() {
+        broker.create_and_watch(topic, |record| drop(show(record)))?;
+    }
     serve::run(settings, |address| {
         let banner = format!(
             r#"wolfram dev: the broker is in memory, so nothing is kept. Ctrl-C stops it.

@@ -48,7 +48,7 @@ pub fn main() -> ExitCode {
         Command::Serve => settings().and_then(|settings| serve::run(settings, |_| Ok(()))),
         Command::Dev => dev::run(file.as_deref()),
         Command::Token(arguments) => settings().and_then(|settings| token::run(&settings, &arguments)),
-        Command::Config => settings().and_then(|settings| config::run(&settings)),
+        Command::Config => settings().and_then(|settings| config::run(Box::leak(settings.into()))),
         Command::Healthcheck => settings().and_then(|settings| healthcheck::run(&settings)),
     };
     match outcome {

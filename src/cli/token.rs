@@ -26,6 +26,20 @@ pub struct Arguments {
     /// Its scopes, separated by spaces [default: AUTH_REQUIRED_SCOPE]
     #[arg(long)]
     pub scope: Option<String>,
+
+    /// Another claim, for grants and quotas to match; may be repeated
+    #[arg(long = "claim", value_parser = parse_claim, value_name = "NAME=TEXT")]
+    pub claims: Vec<(String, String)>,
+}
+
+fn parse_claim(argument: &str) -> Result<(String, String), &'static str> {
+    match argument.split_once('=') {
+        None | Some(("", _)) => Err("write it as in --claim role=device"),
+        Some(("sub" | "scope" | "iss" | "aud" | "exp" | "nbf" | "iat", _)) => {
+            Err("this claim comes from the other options and the settings")
+        }
+        Some((name, text)) => Ok((name.into(), text.into())),
+    }
 }
 
 pub fn run(settings: &Settings, arguments: &Arguments) -> Result<()> {
@@ -43,6 +57,11 @@ pub fn mint(settings: &config::Auth, arguments: &Arguments) -> Result<String> {
         if let Some(value) = value {
             claims[claim] = json!(value);
         }
+    }
+    for (claim, text) in &arguments.claims {
+        // A name that is repeated lists its values.
+        let all: Vec<_> = arguments.claims.iter().filter(|(name, _)| name == claim).map(|(_, text)| text).collect();
+        claims[claim] = if all.len() == 1 { json!(text) } else { json!(all) };
     }
     Ok(jsonwebtoken::encode(&Header::new(algorithm), &claims, &key)?)
 }

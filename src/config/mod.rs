@@ -1,14 +1,20 @@
 //! Settings: defaults, then a TOML file, then the environment.
 
+mod pattern;
+mod provider;
 mod reader;
+mod rules;
 mod sections;
 mod values;
 
 use std::path::Path;
 
 use anyhow::ensure;
+pub use pattern::{Pattern, Selection, Template};
+pub use provider::{KeySource, Provider, is_tamper_proof};
 use reader::Reader;
-pub use reader::{Effective, Environment, environment};
+pub use reader::{Effective, Environment, environment, read_text};
+pub use rules::{ClaimPatterns, Grant, PartitionKey, Quota, Route, Schema};
 pub use sections::*;
 pub use values::Secret;
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
 
 use super::values::{Secret, Setting};
 
@@ -125,6 +126,28 @@ impl Reader {
         Ok(values)
     }
 
+    /// Rules in order: `[[key]]` tables in the file, or a TOML array of inline tables in the variable.
+    pub fn rules<T: DeserializeOwned>(&mut self, variable: &str, key: &str) -> Result<Vec<T>> {
+        let (name, in_file) = (format!("{key} ({variable})"), self.file.remove(key));
+        ensure!(
+            !self.file.keys().any(|other| other.strip_prefix(key).is_some_and(|rest| rest.starts_with('.'))),
+            "{key} is a list of rules: write [[{key}]] above each, with double brackets"
+        );
+        let expected = || format!("{name} must be an array of tables in TOML, such as [{{ key = \"value\" }}]");
+        // An empty variable is unset, lest a deployment template switch off the file's grants.
+        let (value, origin) = match (self.environment.get(variable).filter(|text| !text.trim().is_empty()), in_file) {
+            (Some(text), _) => (text.trim().parse().with_context(expected)?, "environment"),
+            (None, Some(value)) => (value, "file"),
+            (None, None) => (toml::Value::Array(Vec::new()), "default"),
+        };
+        self.note(variable, key, Some(value.to_string()), origin);
+        let rule = |(rule, number): (&toml::Value, usize)| {
+            let why = |error: toml::de::Error| error.to_string().trim().replace('\n', " ");
+            rule.clone().try_into().map_err(|error| anyhow!("{name}, rule {number}: {}", why(error)))
+        };
+        value.as_array().with_context(expected)?.iter().zip(1..).map(rule).collect()
+    }
+
     pub fn finish(self) -> Result<Vec<Effective>> {
         let unknown: Vec<_> = self.file.into_keys().collect();
         ensure!(
@@ -169,7 +192,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
-fn flatten(prefix: &str, table: toml::Table, into: &mut BTreeMap<String, toml::Value>) {
+pub(super) fn flatten(prefix: &str, table: toml::Table, into: &mut BTreeMap<String, toml::Value>) {
     for (key, value) in table {
         match value {
             toml::Value::Table(table) => flatten(&format!("{prefix}{key}."), table, into),
@@ -179,7 +202,7 @@ fn flatten(prefix: &str, table: toml::Table, into: &mut BTreeMap<String, toml::V
 }
 
 /// A value as the environment would spell it; a list is its items joined by commas.
-fn scalar(value: toml::Value) -> Option<String> {
+pub(super) fn scalar(value: toml::Value) -> Option<String> {
     match value {
         toml::Value::String(text) => Some(text),
         toml::Value::Array(items) => Some(items.into_iter().map(scalar).collect::<Option<Vec<_>>>()?.join(",")),

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tracing::level_filters::LevelFilter;
 
 use super::{
+    Grant, PartitionKey, Provider, Quota, Route, Schema,
     reader::Reader,
     values::{Limit, Secret, Size, Timeout, TopicName},
 };
@@ -43,6 +44,8 @@ pub struct Ingest {
     pub max_future_skew: Option<Duration>,
     pub max_past_skew: Option<Duration>,
     pub decode_headers: bool,
+    pub partition_key: PartitionKey,
+    pub schemas: Vec<Schema>,
 }
 
 impl Ingest {
@@ -58,6 +61,8 @@ impl Ingest {
             max_future_skew: r.get::<Limit>("INGEST_MAX_FUTURE_SKEW", "ingest.max-future-skew", "24 hours")?.0,
             max_past_skew: r.get::<Limit>("INGEST_MAX_PAST_SKEW", "ingest.max-past-skew", "90 days")?.0,
             decode_headers: r.get("INGEST_DECODE_HEADERS", "ingest.decode-headers", "true")?,
+            partition_key: r.get("INGEST_PARTITION_KEY", "ingest.partition-key", "source-subject")?,
+            schemas: r.rules("INGEST_SCHEMAS", "ingest.schemas")?,
         })
     }
 }
@@ -66,6 +71,7 @@ impl Ingest {
 pub struct Publisher {
     pub bootstrap_servers: String,
     pub topic: String,
+    pub routes: Vec<Route>,
     pub max_block: Duration,
     pub delivery_timeout: Duration,
     pub request_timeout: Duration,
@@ -77,10 +83,22 @@ pub struct Publisher {
 }
 
 impl Publisher {
+    /// Every topic that an event can go to, once each. The first is `KAFKA_TOPIC`.
+    pub fn topics(&self) -> Vec<&str> {
+        let mut topics = vec![&*self.topic];
+        for route in &self.routes {
+            if !topics.contains(&&*route.topic) {
+                topics.push(&route.topic);
+            }
+        }
+        topics
+    }
+
     pub(super) fn read(r: &mut Reader) -> Result<Self> {
         Ok(Self {
             bootstrap_servers: r.get("KAFKA_BOOTSTRAP_SERVERS", "publisher.bootstrap-servers", "localhost:9092")?,
             topic: r.get::<TopicName>("KAFKA_TOPIC", "publisher.topic", "events.cloudevents.v1")?.0,
+            routes: r.rules("KAFKA_ROUTES", "publisher.routes")?,
             max_block: r.get("KAFKA_MAX_BLOCK", "publisher.max-block", "2 seconds")?,
             delivery_timeout: r.get::<Timeout>("KAFKA_DELIVERY_TIMEOUT", "publisher.delivery-timeout", "10 seconds")?.0,
             request_timeout: r.get::<Timeout>("KAFKA_REQUEST_TIMEOUT", "publisher.request-timeout", "5 seconds")?.0,
@@ -103,24 +121,41 @@ pub struct Auth {
     pub enabled: bool,
     pub algorithm: String,
     pub secret: Option<Secret>,
+    pub previous_secret: Option<Secret>,
     pub public_key: Option<Secret>,
+    pub provider: Option<Provider>,
     pub issuer: Option<String>,
     pub audience: Option<String>,
     pub required_scope: Option<String>,
     pub leeway: Duration,
+    pub grants: Vec<Grant>,
+    pub quotas: Vec<Quota>,
+    pub max_callers: usize,
 }
 
 impl Auth {
     pub(super) fn read(r: &mut Reader) -> Result<Self> {
+        let (enabled, provider) = (r.get("AUTH_ENABLED", "auth.enabled", "true")?, Provider::read(r)?);
+        let issuer = r.optional("AUTH_ISSUER", "auth.issuer")?;
+        let oidc_issuer = provider.as_ref().and_then(|provider| provider.issuer.clone());
+        ensure!(
+            issuer.is_none() || oidc_issuer.is_none() || issuer == oidc_issuer,
+            "AUTH_ISSUER differs from AUTH_OIDC_ISSUER; set only one of them"
+        );
         Ok(Self {
-            enabled: r.get("AUTH_ENABLED", "auth.enabled", "true")?,
-            algorithm: r.get("AUTH_ALGORITHM", "auth.algorithm", "HS256")?,
+            enabled,
+            algorithm: r.get("AUTH_ALGORITHM", "auth.algorithm", if provider.is_some() { "RS256" } else { "HS256" })?,
             secret: r.secret("AUTH_SECRET", "auth.secret")?,
+            previous_secret: r.secret("AUTH_PREVIOUS_SECRET", "auth.previous-secret")?,
             public_key: r.secret("AUTH_PUBLIC_KEY", "auth.public-key")?,
-            issuer: r.optional("AUTH_ISSUER", "auth.issuer")?,
+            provider: provider.filter(|_| enabled),
+            issuer: issuer.or(oidc_issuer),
             audience: r.optional("AUTH_AUDIENCE", "auth.audience")?,
             required_scope: r.clearable("AUTH_REQUIRED_SCOPE", "auth.required-scope", "events:write")?,
             leeway: r.get("AUTH_LEEWAY", "auth.leeway", "30 seconds")?,
+            grants: r.rules("AUTH_GRANTS", "auth.grants")?,
+            quotas: r.rules("AUTH_QUOTAS", "auth.quotas")?,
+            max_callers: r.get("AUTH_MAX_CALLERS", "auth.max-callers", "100000")?,
         })
     }
 }

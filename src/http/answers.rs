@@ -45,6 +45,7 @@ pub struct ErrorDetail {
     reason: &'static str,
     domain: &'static str,
     /// For a 413: `limit`, `actual` and `unit`. For a 503: `written`, which is `no` or `unknown`.
+    /// For `schema-violation`: `pointer`, a JSON pointer into the data, and `rule`, the keyword that it breaks.
     #[schema(value_type = BTreeMap<String, String>)]
     metadata: BTreeMap<&'static str, String>,
 }
@@ -120,6 +121,9 @@ fn split(verdict: &Verdict) -> (Option<&Event>, Option<ErrorBody<'_>>) {
 
 pub fn refused(refusal: &Refusal) -> Response {
     let mut response = json(status(refusal.cause).0, &ErrorEnvelope { error: ErrorBody::of(refusal) });
+    if let Cause::RateLimited { wait_seconds } = refusal.cause {
+        response.headers_mut().insert(RETRY_AFTER, wait_seconds.into());
+    }
     let (name, value) = match refusal.cause {
         Cause::Denied(Denial::Absent) => (WWW_AUTHENTICATE, "Bearer"),
         Cause::Denied(Denial::ScopeMissing) => (WWW_AUTHENTICATE, r#"Bearer error="insufficient_scope""#),
@@ -134,14 +138,17 @@ pub fn refused(refusal: &Refusal) -> Response {
 
 fn status(cause: Cause) -> (StatusCode, &'static str) {
     match cause {
-        Cause::Malformed | Cause::InvalidAttributes => (StatusCode::BAD_REQUEST, "INVALID_ARGUMENT"),
+        Cause::Malformed | Cause::InvalidAttributes | Cause::SchemaViolation => {
+            (StatusCode::BAD_REQUEST, "INVALID_ARGUMENT")
+        }
         Cause::OutOfRange => (StatusCode::BAD_REQUEST, "OUT_OF_RANGE"),
-        Cause::Denied(Denial::ScopeMissing) => (StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
+        Cause::Denied(Denial::ScopeMissing) | Cause::NotPermitted => (StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
         Cause::Denied(_) => (StatusCode::UNAUTHORIZED, "UNAUTHENTICATED"),
         Cause::NotFound => (StatusCode::NOT_FOUND, "NOT_FOUND"),
         Cause::MethodNotAllowed { .. } => (StatusCode::METHOD_NOT_ALLOWED, "UNIMPLEMENTED"),
         Cause::SlowBody => (StatusCode::REQUEST_TIMEOUT, "DEADLINE_EXCEEDED"),
         Cause::TooLarge { .. } => (StatusCode::PAYLOAD_TOO_LARGE, "INVALID_ARGUMENT"),
+        Cause::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "RESOURCE_EXHAUSTED"),
         Cause::UnsupportedEncoding => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "INVALID_ARGUMENT"),
         Cause::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL"),
         Cause::Unpersistable(_) => (StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE"),
@@ -156,7 +163,9 @@ impl<'a> ErrorBody<'a> {
             }
             Cause::Unpersistable(Written::No) => [("written", "no".into())].into(),
             Cause::Unpersistable(Written::Unknown) => [("written", "unknown".into())].into(),
-            _ => BTreeMap::new(),
+            _ => refusal.violation.as_ref().map_or_else(BTreeMap::new, |violation| {
+                [("pointer", violation.pointer.clone()), ("rule", violation.rule.clone())].into()
+            }),
         };
         let (code, status) = status(refusal.cause);
         let details = [ErrorDetail { reason: refusal.cause.reason(), domain: "wolfram.worxbend.com", metadata }];

@@ -4,7 +4,7 @@ use std::{cell::OnceCell, time::Instant};
 
 use hyper::{
     HeaderMap,
-    header::{AUTHORIZATION, CONTENT_ENCODING},
+    header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH},
 };
 use opentelemetry::{KeyValue, propagation::Extractor};
 
@@ -14,6 +14,7 @@ use super::{
     body::Upload,
 };
 use crate::{
+    auth::Caller,
     ingest::{Cause, Refusal},
     telemetry::Trace,
 };
@@ -32,12 +33,14 @@ pub async fn serve(
     started: Instant,
 ) -> Response {
     let trace = gateway.tracer.server(operation.span_name(), &Headers { all: &headers, tracestate: OnceCell::new() });
-    let answer = match gateway.verifier.verify(headers.get(AUTHORIZATION).map(|value| value.as_bytes())) {
-        Ok(()) => submit(gateway, operation, headers, upload, &trace, started).await.inspect_err(|refusal| {
-            if operation != Operation::Validate {
-                gateway.metrics.rejected(refusal.cause.reason()).inc();
-            }
-        }),
+    let answer = match gateway.verifier.verify(headers.get(AUTHORIZATION).map(|value| value.as_bytes())).await {
+        Ok(caller) => {
+            submit(gateway, operation, caller, headers, upload, &trace, started).await.inspect_err(|refusal| {
+                if operation != Operation::Validate {
+                    gateway.metrics.rejected(refusal.cause.reason()).inc();
+                }
+            })
+        }
         Err(denial) => Err(denial.into()),
     };
     if tracing::enabled!(tracing::Level::DEBUG) {
@@ -57,11 +60,15 @@ pub async fn serve(
 async fn submit(
     gateway: &'static Gateway,
     operation: Operation,
+    caller: Caller,
     headers: HeaderMap,
     upload: &mut Upload,
     trace: &Trace,
     started: Instant,
 ) -> Answer {
+    // Refused before its body is read, a noisy caller takes none of the room that the others need.
+    let declared = || headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u32>().ok());
+    caller.can_afford(|| declared().unwrap_or(0) as usize).map_err(Refusal::over_quota)?;
     refuse_encodings(&headers)?;
     let limits = &gateway.settings.ingest;
     let (max_bytes, max_events) = match operation {
@@ -73,7 +80,7 @@ async fn submit(
     let cost =
         |body: usize| 2 * (head + body) + REQUEST_OVERHEAD + EVENT_OVERHEAD * max_events.min(1 + body / SHORTEST_EVENT);
     let (body, lease, deadline) = upload.read(gateway, max_bytes, cost, started).await?;
-    gateway.intake.submit(Submission { operation, headers, body, lease, deadline, trace: trace.clone() }).await
+    gateway.intake.submit(Submission { operation, caller, headers, body, lease, deadline, trace: trace.clone() }).await
 }
 
 fn refuse_encodings(headers: &HeaderMap) -> Result<(), Refusal> {

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     auth::Verifier,
     config::Settings,
-    ingest::{Budget, Refusal, Written},
+    ingest::{Budget, Refusal, Rules, Written},
     kafka::Health,
     telemetry::{Lifecycle, Metrics, Tracer},
 };
@@ -29,6 +29,7 @@ use crate::{
 pub struct Gateway {
     pub settings: &'static Settings,
     pub verifier: Verifier,
+    pub rules: Rules,
     pub budget: Budget,
     pub intake: Box<dyn Intake>,
     pub health: &'static Health,

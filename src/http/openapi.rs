@@ -65,13 +65,14 @@ fn validate() {}
 
 #[derive(IntoResponses)]
 enum Failures {
-    /// The request is not an event that the service accepts. The message says what to change.
+    /// The request is not an event that the service accepts. The message says what to change. The reason is
+    /// `malformed`, `invalid-attributes`, or `schema-violation` for data that breaks the schema of its type.
     #[response(status = 400)]
     Invalid(ErrorEnvelope<'static>),
     /// There is no bearer token, or it does not verify.
     #[response(status = 401, headers(("WWW-Authenticate" = String)))]
     Unauthenticated(ErrorEnvelope<'static>),
-    /// The token verifies, but does not allow this.
+    /// The token verifies, but lacks the scope (`scope-missing`) or a grant for this source and type (`not-permitted`).
     #[response(status = 403)]
     Forbidden(ErrorEnvelope<'static>),
     /// The body arrived too slowly. Nothing was written.
@@ -83,10 +84,14 @@ enum Failures {
     /// The `Content-Encoding` is not supported.
     #[response(status = 415)]
     UnsupportedEncoding(ErrorEnvelope<'static>),
+    /// The caller is over its quota (`rate-limited`). Nothing was written.
+    #[response(status = 429, headers(("Retry-After" = u32, description = "Seconds to wait")))]
+    RateLimited(ErrorEnvelope<'static>),
     /// A fault in the service.
     #[response(status = 500)]
     Internal(ErrorEnvelope<'static>),
-    /// Kafka did not acknowledge, or the service is full. Retry; `metadata.written` says whether that may duplicate.
+    /// Kafka did not acknowledge, or the service is full or has no keys for tokens. Retry;
+    /// `metadata.written` says whether that may duplicate.
     #[response(status = 503, headers(("Retry-After" = u32, description = "Seconds to wait")))]
     Unavailable(ErrorEnvelope<'static>),
 }

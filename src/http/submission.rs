@@ -1,4 +1,4 @@
-//! A request that has been read, and the one pure function that turns it into records.
+//! A request that has been read, and the one function that turns it into records.
 
 use std::{pin::Pin, time::Instant};
 
@@ -7,6 +7,7 @@ use hyper::HeaderMap;
 
 use super::{Operation, binding};
 use crate::{
+    auth::Caller,
     eventing::{Envelope, json},
     ingest::{Accepted, Lease, Policy, Refusal, Unit, Verdict},
     kafka::Outgoing,
@@ -23,6 +24,7 @@ pub trait Intake: Send + Sync {
 
 pub struct Submission {
     pub operation: Operation,
+    pub caller: Caller,
     pub headers: HeaderMap,
     pub body: Bytes,
     pub lease: Lease,
@@ -55,7 +57,10 @@ impl Submission {
             records.push(record);
             Ok(accepted)
         };
+        // Bad events count too, and before the work of checking them.
+        let spend = |events| self.caller.spend(events, self.body.len()).map_err(Refusal::over_quota);
         if self.operation != Operation::BatchCreate {
+            spend(1)?;
             let (mode, envelope) = binding::read_event(&self.headers, &self.body, limits.decode_headers);
             let mut records = Vec::with_capacity(1);
             let finding =
@@ -63,7 +68,9 @@ impl Submission {
             return Ok(Examination { mode, findings: vec![finding], records });
         }
 
-        let batch = binding::read_batch(&self.headers, &self.body, limits.max_batch_events)?;
+        let batch = binding::read_batch(&self.headers, &self.body, limits.max_batch_events);
+        spend(batch.as_ref().map_or(1, |batch| batch.elements.len().max(1)))?;
+        let batch = batch?;
         Refusal::unless_within("the batch", batch.length, limits.max_batch_events, Unit::Events)?;
         let mut records = Vec::with_capacity(batch.length);
         let findings = batch.elements.into_iter().map(|element| {

@@ -4,10 +4,12 @@ mod budget;
 mod event;
 mod policy;
 mod refusal;
+mod routing;
+mod schemas;
 
 pub use budget::{Budget, Lease};
 pub use event::{Destination, Event};
-pub use policy::{Accepted, Policy};
+pub use policy::{Accepted, Policy, Rules};
 pub use refusal::{Cause, Refusal, Unit, Written};
 
 /// The answer for one event.

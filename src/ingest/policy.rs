@@ -1,4 +1,4 @@
-//! The checks that go beyond the specification: the time window, then the record's size.
+//! The checks that go beyond the specification: grants, the time window, the schema, then the record's size.
 
 use std::{ops::Deref, time::Duration};
 
@@ -6,8 +6,9 @@ use bytes::Bytes;
 use humantime_serde::re::humantime::format_duration;
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 
-use super::{Cause, Destination, Event, Refusal, Unit, Verdict, Written};
+use super::{Cause, Destination, Event, Refusal, Unit, Verdict, Written, routing::Routing, schemas::Schemas};
 use crate::{
+    auth::Caller,
     config,
     eventing::{
         Envelope, Timestamp,
@@ -16,9 +17,23 @@ use crate::{
     kafka::{Evidence, Outcome, Outgoing, Trouble},
 };
 
+/// The operator's rules on events, made ready at boot.
+pub struct Rules {
+    routing: Routing,
+    schemas: Schemas,
+}
+
+impl Rules {
+    pub fn new(settings: &config::Settings) -> anyhow::Result<Self> {
+        Ok(Self { routing: Routing::new(settings), schemas: Schemas::compile(&settings.ingest.schemas)? })
+    }
+}
+
 /// All that one request's events are judged by.
 pub struct Policy<'a> {
     pub settings: &'a config::Ingest,
+    pub rules: &'a Rules,
+    pub caller: &'a Caller,
     pub evidence: &'a Evidence,
     pub now: OffsetDateTime,
     /// Added to each record, and not asked for until there is one.
@@ -28,21 +43,30 @@ pub struct Policy<'a> {
 /// An event that passed every check, awaiting its record's outcome.
 pub struct Accepted {
     pub event: Event,
-    topic: &'static str,
+    pub topic: &'static str,
     record_bytes: usize,
 }
 
 impl Policy<'_> {
     /// `body` is what the envelope borrows from.
     pub fn admit(&self, envelope: Envelope<'_>, body: &Bytes) -> Result<(Accepted, Outgoing), Refusal> {
+        let Rules { routing, schemas } = self.rules;
+        if !self.caller.may_publish(&envelope.source, &envelope.event_type) {
+            return Err(Cause::NotPermitted.because("no grant lets this token publish this source with this type"));
+        }
         self.check_time(envelope.time.as_ref())?;
-        let event = Event::unwritten(&envelope);
+        schemas.check(&envelope)?;
+        let (topic, key) = (routing.topic(&envelope), routing.key(&envelope));
+        let mut event = Event::unwritten(&envelope);
         let mut record = Record::binary(envelope);
+        if let Some(key) = key {
+            (record.key, event.partition_key) = (Some(key.clone().into_bytes().into()), key);
+        }
         record.headers.extend(self.trace_headers.iter().map(|header| Header {
             name: header.name.as_ref().into(),
             value: header.value.as_deref().map(Into::into),
         }));
-        let (record, topic) = (Outgoing::new(0, record, body), &self.evidence.topics[0]);
+        let (record, topic) = (Outgoing::new(topic, record, body), &self.evidence.topics[topic]);
         let what = "the event's Kafka record (key, value and headers)";
         Refusal::unless_within(what, record.size, topic.max_record_bytes(), Unit::Bytes)?;
         Ok((Accepted { event, topic: topic.name, record_bytes: record.size }, record))
@@ -106,10 +130,12 @@ mod tests {
 
     #[test]
     fn both_edges_of_the_window_pass_and_a_nanosecond_more_does_not() {
-        let settings = Settings::load(None, Environment::new()).unwrap().ingest;
+        let settings = Settings::load(None, Environment::new()).unwrap();
+        let (rules, caller) = (&Rules::new(&settings).unwrap(), &Caller::default());
         let now = Timestamp::parse("2026-07-01T12:00:00Z").unwrap().instant();
         let evidence = Evidence { probed: true, topics: vec![] };
-        let policy = Policy { settings: &settings, evidence: &evidence, now, trace_headers: &&Vec::new() };
+        let policy =
+            Policy { settings: &settings.ingest, rules, caller, evidence: &evidence, now, trace_headers: &&Vec::new() };
         let passes = |time| policy.check_time(Some(&Timestamp::parse(time).unwrap())).is_ok();
         assert!(passes("2026-07-02T12:00:00Z") && passes("2026-04-02T12:00:00Z"));
         assert!(!passes("2026-07-02T12:00:00.000000001Z") && !passes("2026-04-02T11:59:59.999999999Z"));

@@ -1,5 +1,6 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Duration};
 
+use super::schemas::Violation;
 use crate::{auth::Denial, eventing::InvalidEvent, kafka::Trouble};
 
 /// Every way that a request, or one event of it, can fail.
@@ -8,6 +9,7 @@ pub struct Refusal {
     pub cause: Cause,
     /// Says what to change.
     pub message: Cow<'static, str>,
+    pub violation: Option<Box<Violation>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +17,10 @@ pub enum Cause {
     Malformed,
     InvalidAttributes,
     OutOfRange,
+    SchemaViolation,
     Denied(Denial),
+    NotPermitted,
+    RateLimited { wait_seconds: u64 },
     NotFound,
     MethodNotAllowed { allow: &'static str },
     SlowBody,
@@ -53,6 +58,9 @@ impl Cause {
             Self::InvalidAttributes | Self::OutOfRange => "invalid-attributes",
             Self::Denied(Denial::ScopeMissing) => "scope-missing",
             Self::Denied(_) => "credential-invalid",
+            Self::SchemaViolation => "schema-violation",
+            Self::NotPermitted => "not-permitted",
+            Self::RateLimited { .. } => "rate-limited",
             Self::NotFound => "not-found",
             Self::MethodNotAllowed { .. } => "method-not-allowed",
             Self::SlowBody => "timeout",
@@ -64,7 +72,7 @@ impl Cause {
     }
 
     pub fn because(self, message: impl Into<Cow<'static, str>>) -> Refusal {
-        Refusal { cause: self, message: message.into() }
+        Refusal { cause: self, message: message.into(), violation: None }
     }
 }
 
@@ -87,6 +95,11 @@ impl Refusal {
         Err(Cause::TooLarge { limit, actual, unit }.because(message))
     }
 
+    pub fn over_quota(wait: Duration) -> Self {
+        Cause::RateLimited { wait_seconds: wait.as_secs_f64().ceil() as u64 }
+            .because("this caller is over its quota; nothing was written, so send it again after Retry-After")
+    }
+
     pub fn unpersistable(written: Written, why: impl std::fmt::Display) -> Self {
         Cause::Unpersistable(written).because(match written {
             Written::No => format!("not written: {why}; retry later"),
@@ -106,7 +119,10 @@ impl From<InvalidEvent> for Refusal {
 
 impl From<Denial> for Refusal {
     fn from(denial: Denial) -> Self {
-        Cause::Denied(denial).because(denial.message())
+        match denial {
+            Denial::NoKeys => Self::unpersistable(Written::No, denial.message()),
+            _ => Cause::Denied(denial).because(denial.message()),
+        }
     }
 }
 

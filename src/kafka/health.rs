@@ -77,15 +77,15 @@ impl TopicEvidence {
 
 impl Health {
     pub fn new(settings: &'static config::Publisher) -> Self {
-        let topic = TopicEvidence {
-            name: &settings.topic,
+        let topic = |name| TopicEvidence {
+            name,
             seen_at: None,
             problem: None,
             writable: Vec::new(),
             limits: None,
             configured_record_limit: settings.max_record_bytes,
         };
-        let evidence = Arc::new(Evidence { probed: false, topics: vec![topic] });
+        let evidence = Arc::new(Evidence { probed: false, topics: settings.topics().into_iter().map(topic).collect() });
         Self { evidence: watch::Sender::new(evidence), denied_at: Mutex::new(None), fatal: AtomicBool::new(false) }
     }
 

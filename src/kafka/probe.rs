@@ -36,17 +36,25 @@ impl Probe {
 
     /// `known`, brought up to date as far as Kafka answers. Limits seldom change, so they are reread only on request.
     pub async fn run(&'static self, known: &Evidence, reread_limits: bool) -> Evidence {
+        // All at once, so that neither many topics nor a slow one can let the others' evidence expire.
         let mut topics = known.topics.clone();
-        for topic in &mut topics {
-            let (name, began) = (topic.name, Instant::now());
-            match tokio::task::spawn_blocking(move || self.partitions(name)).await {
-                Ok(Ok(partitions)) => self.learn(topic, &partitions, reread_limits).await,
-                Ok(Err(Trouble::Unreachable)) | Err(_) => break,
-                Ok(Err(trouble)) => topic.problem = Some(trouble),
-            }
-            topic.seen_at = Some(began);
+        let updates: Vec<_> =
+            topics.iter().map(|topic| tokio::spawn(self.update(topic.clone(), reread_limits))).collect();
+        for (topic, update) in topics.iter_mut().zip(updates) {
+            *topic = update.await.unwrap_or_else(|_| topic.clone());
         }
         Evidence { probed: true, topics }
+    }
+
+    async fn update(&'static self, mut topic: TopicEvidence, reread_limits: bool) -> TopicEvidence {
+        let (name, began) = (topic.name, Instant::now());
+        match tokio::task::spawn_blocking(move || self.partitions(name)).await {
+            Ok(Ok(partitions)) => self.learn(&mut topic, &partitions, reread_limits).await,
+            Ok(Err(Trouble::Unreachable)) | Err(_) => return topic,
+            Ok(Err(trouble)) => topic.problem = Some(trouble),
+        }
+        topic.seen_at = Some(began);
+        topic
     }
 
     async fn learn(&self, topic: &mut TopicEvidence, partitions: &[Partition], reread_limits: bool) {
