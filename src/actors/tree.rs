@@ -21,7 +21,7 @@ use super::{
 use crate::{
     auth::Verifier,
     config::Settings,
-    http::{Gateway, Server},
+    http::{Certificates, Gateway, Server},
     ingest::{Budget, Cause, Rules},
     kafka::{self, Health, Outbox, Probe},
     telemetry::{Lifecycle, Metrics, Tracer, Vitals},
@@ -58,6 +58,7 @@ impl Tree {
         let refetch = move || key_refresher.into_iter().for_each(|address| address.nudge(Fetch::Asked));
         let verifier = Verifier::new(&settings.auth, metrics, Box::new(refetch))?;
         let rules = Rules::new(settings)?;
+        let certificates = settings.tls.as_ref().map(Certificates::load).transpose()?;
         let producer_config = kafka::producer_config(&settings.publisher)?;
         let health = forever(Health::new(&settings.publisher));
         let tracer = Tracer::new(&settings.telemetry)?;
@@ -75,6 +76,7 @@ impl Tree {
             server: Server::bind(&settings.server).await?,
             gateway: Gateway {
                 settings,
+                certificates,
                 verifier,
                 rules,
                 budget: Budget::new(settings.ingest.max_inflight_bytes),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::{sync::watch, time::timeout};
 
 use super::key_set::KeySet;
-use crate::config::{self, KeySource, is_tamper_proof, read_text};
+use crate::config::{self, KeySource, is_tamper_proof, read_pem};
 
 /// For a whole fetch, discovery included.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -106,7 +106,7 @@ fn client(settings: &config::Provider) -> Result<Client> {
     // A proxy would take plain HTTP off this machine.
     client = if settings.source.url().scheme() == "https" { client.https_only(true) } else { client.no_proxy() };
     if let Some(path) = &settings.ca_file {
-        let roots = Certificate::from_pem_bundle(read_text(path).context("AUTH_JWKS_CA_FILE")?.as_bytes());
+        let roots = Certificate::from_pem_bundle(read_pem(path).context("AUTH_JWKS_CA_FILE")?.as_bytes());
         let roots = roots.ok().filter(|roots| !roots.is_empty());
         client = client.tls_certs_only(roots.context("AUTH_JWKS_CA_FILE must hold certificates in PEM form")?);
     }

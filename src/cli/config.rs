@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::{
     auth::Verifier,
     config::{Effective, Settings},
+    http::Certificates,
     ingest::Rules,
     kafka,
     telemetry::Metrics,
@@ -23,6 +24,7 @@ pub fn run(settings: &'static Settings) -> Result<()> {
     }
     Verifier::new(&settings.auth, &Metrics::new(&settings.telemetry), Box::new(|| ()))?;
     Rules::new(settings)?;
+    settings.tls.iter().try_for_each(Certificates::check)?;
     kafka::producer_config(&settings.publisher)?;
     Ok(())
 }

@@ -37,8 +37,9 @@ pub fn run(file: Option<&Path>) -> Result<()> {
     ];
     environment.extend(fixed.map(|(name, value)| (name.into(), value.into())));
     let mut settings = Settings::load(file, environment)?;
-    // A settings file's TLS and SASL are for a real broker.
+    // A settings file's TLS and SASL are for a real deployment.
     settings.publisher.properties.clear();
+    settings.tls = None;
 
     let month =
         token::Arguments { subject: "dev".into(), ttl: Duration::from_secs(30 * 86_400), scope: None, claims: vec![] };

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::config::Settings;
 
+/// Plain HTTP, with TLS on too: probes are answered without it, so this needs no name, key or authority.
 pub fn run(settings: &Settings) -> Result<()> {
     let server = &settings.server;
     let host = match &*server.host {

@@ -1,26 +1,32 @@
 //! Settings: defaults, then a TOML file, then the environment.
 
+mod origins;
 mod pattern;
 mod provider;
 mod reader;
 mod rules;
 mod sections;
+mod tls;
 mod values;
 
 use std::path::Path;
 
 use anyhow::ensure;
+pub use origins::Origins;
 pub use pattern::{Pattern, Selection, Template};
 pub use provider::{KeySource, Provider, is_tamper_proof};
 use reader::Reader;
 pub use reader::{Effective, Environment, environment, read_text};
 pub use rules::{ClaimPatterns, Grant, PartitionKey, Quota, Route, Schema};
 pub use sections::*;
+pub use tls::{Tls, read_pem};
 pub use values::Secret;
 
 #[derive(Debug)]
 pub struct Settings {
     pub server: Server,
+    pub tls: Option<Tls>,
+    pub origins: Origins,
     pub ingest: Ingest,
     pub publisher: Publisher,
     pub auth: Auth,
@@ -33,8 +39,11 @@ pub struct Settings {
 impl Settings {
     pub fn load(file: Option<&Path>, environment: Environment) -> anyhow::Result<Self> {
         let mut reader = Reader::open(file, environment)?;
+        let tls = Tls::read(&mut reader)?;
         let settings = Self {
-            server: Server::read(&mut reader)?,
+            server: Server::read(&mut reader, tls.is_some())?,
+            tls,
+            origins: Origins::read(&mut reader)?,
             ingest: Ingest::read(&mut reader)?,
             publisher: Publisher::read(&mut reader)?,
             auth: Auth::read(&mut reader)?,

@@ -22,14 +22,16 @@ pub struct Server {
 }
 
 impl Server {
-    pub(super) fn read(r: &mut Reader) -> Result<Self> {
+    pub(super) fn read(r: &mut Reader, has_tls: bool) -> Result<Self> {
+        // A TLS connection can hold twice the memory of a plain one.
+        let connections = if has_tls { "2048" } else { "4096" };
         Ok(Self {
             host: r.get("HTTP_HOST", "server.host", "0.0.0.0")?,
             port: r.get("HTTP_PORT", "server.port", "8080")?,
             admin_port: r.optional("ADMIN_PORT", "server.admin-port")?,
             body_timeout: r.get::<Timeout>("HTTP_BODY_TIMEOUT", "server.body-timeout", "30 seconds")?.0,
             idle_timeout: r.get::<Timeout>("HTTP_IDLE_TIMEOUT", "server.idle-timeout", "75 seconds")?.0,
-            max_connections: r.get("HTTP_MAX_CONNECTIONS", "server.max-connections", "4096")?,
+            max_connections: r.get("HTTP_MAX_CONNECTIONS", "server.max-connections", connections)?,
         })
     }
 }

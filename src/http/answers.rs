@@ -6,12 +6,12 @@ use bytes::Bytes;
 use http_body_util::Full;
 use hyper::{
     StatusCode,
-    header::{ALLOW, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE},
+    header::{ACCEPT_ENCODING, ALLOW, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Answer, Operation};
+use super::{Answer, Operation, compression};
 use crate::{
     auth::Denial,
     eventing::media,
@@ -129,6 +129,7 @@ pub fn refused(refusal: &Refusal) -> Response {
         Cause::Denied(Denial::ScopeMissing) => (WWW_AUTHENTICATE, r#"Bearer error="insufficient_scope""#),
         Cause::Denied(_) => (WWW_AUTHENTICATE, r#"Bearer error="invalid_token""#),
         Cause::MethodNotAllowed { allow } => (ALLOW, allow),
+        Cause::UnsupportedEncoding => (ACCEPT_ENCODING, compression::CODINGS),
         Cause::Unpersistable(_) => (RETRY_AFTER, "1"),
         _ => return response,
     };
@@ -144,6 +145,7 @@ fn status(cause: Cause) -> (StatusCode, &'static str) {
         Cause::OutOfRange => (StatusCode::BAD_REQUEST, "OUT_OF_RANGE"),
         Cause::Denied(Denial::ScopeMissing) | Cause::NotPermitted => (StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
         Cause::Denied(_) => (StatusCode::UNAUTHORIZED, "UNAUTHENTICATED"),
+        Cause::CertificateMissing | Cause::OriginNotAllowed => (StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
         Cause::NotFound => (StatusCode::NOT_FOUND, "NOT_FOUND"),
         Cause::MethodNotAllowed { .. } => (StatusCode::METHOD_NOT_ALLOWED, "UNIMPLEMENTED"),
         Cause::SlowBody => (StatusCode::REQUEST_TIMEOUT, "DEADLINE_EXCEEDED"),

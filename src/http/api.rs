@@ -4,7 +4,7 @@ use std::{cell::OnceCell, time::Instant};
 
 use hyper::{
     HeaderMap,
-    header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH},
+    header::{AUTHORIZATION, CONTENT_LENGTH},
 };
 use opentelemetry::{KeyValue, propagation::Extractor};
 
@@ -12,12 +12,9 @@ use super::{
     Answer, Gateway, Operation, Submission,
     answers::{self, Response},
     body::Upload,
+    compression::Coding,
 };
-use crate::{
-    auth::Caller,
-    ingest::{Cause, Refusal},
-    telemetry::Trace,
-};
+use crate::{auth::Caller, ingest::Refusal, telemetry::Trace};
 
 /// What a request holds besides its head and body, and what each event of it does: its record, and its answer.
 const REQUEST_OVERHEAD: usize = 4096;
@@ -69,7 +66,7 @@ async fn submit(
     // Refused before its body is read, a noisy caller takes none of the room that the others need.
     let declared = || headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u32>().ok());
     caller.can_afford(|| declared().unwrap_or(0) as usize).map_err(Refusal::over_quota)?;
-    refuse_encodings(&headers)?;
+    let coding = Coding::of(&headers)?;
     let limits = &gateway.settings.ingest;
     let (max_bytes, max_events) = match operation {
         Operation::BatchCreate => (limits.max_batch_bytes, limits.max_batch_events),
@@ -79,18 +76,8 @@ async fn submit(
     // Each byte is held twice at once: as read and as queued, then as queued and as sent.
     let cost =
         |body: usize| 2 * (head + body) + REQUEST_OVERHEAD + EVENT_OVERHEAD * max_events.min(1 + body / SHORTEST_EVENT);
-    let (body, lease, deadline) = upload.read(gateway, max_bytes, cost, started).await?;
+    let (body, lease, deadline) = upload.read(gateway, coding, max_bytes, cost, started).await?;
     gateway.intake.submit(Submission { operation, caller, headers, body, lease, deadline, trace: trace.clone() }).await
-}
-
-fn refuse_encodings(headers: &HeaderMap) -> Result<(), Refusal> {
-    let is_plain = |value: &[u8]| value.is_empty() || value.eq_ignore_ascii_case(b"identity");
-    match headers.get_all(CONTENT_ENCODING).iter().all(|value| is_plain(value.as_bytes())) {
-        true => Ok(()),
-        false => {
-            Err(Cause::UnsupportedEncoding.because("this Content-Encoding is not supported; send the body as it is"))
-        }
-    }
 }
 
 fn log(answer: &Answer, operation: Operation, trace: &Trace) {

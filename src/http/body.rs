@@ -11,7 +11,7 @@ use hyper::{
 };
 use tokio::time::timeout;
 
-use super::Gateway;
+use super::{Gateway, compression::Coding};
 use crate::{
     ingest::{Cause, Lease, Refusal, Unit},
     telemetry::Phase,
@@ -55,15 +55,20 @@ impl Upload {
         }
     }
 
-    /// The body, a lease on its `cost`, and the time until which the request may still wait for room.
+    /// The expanded body, a lease on its `cost`, and the time until which the request may still wait for room.
     pub async fn read(
         &mut self,
         gateway: &'static Gateway,
+        coding: Option<Coding>,
         limit: usize,
         cost: impl Fn(usize) -> usize,
         started: Instant,
     ) -> Result<(Bytes, Lease, Instant), Refusal> {
-        let within_limit = |length| Refusal::unless_within("the request's body", length, limit, Unit::Bytes);
+        let most = if coding.is_some() { Coding::packed_limit(limit) } else { limit };
+        let within_limit = |length| match length <= most {
+            true => Ok(()),
+            false => Refusal::unless_within("the request's body", length, limit, Unit::Bytes),
+        };
         let deadline = |waited| started + waited + gateway.settings.publisher.max_block;
         let declared = self.body.as_ref().and_then(|body| body.size_hint().exact()).map(|length| length as usize);
         within_limit(declared.unwrap_or(0))?;
@@ -77,7 +82,7 @@ impl Upload {
                 let length = buffer.len() + part.len();
                 within_limit(length)?;
                 if length > buffer.capacity() {
-                    let room = declared.unwrap_or(if length <= SMALL_BODY { SMALL_BODY.min(limit) } else { limit });
+                    let room = declared.unwrap_or(if length <= SMALL_BODY { SMALL_BODY.min(most) } else { most });
                     share.cover(room, deadline(self.waited)).await?;
                     lease.cover(room, deadline(self.waited)).await?;
                     buffer.reserve_exact(room.saturating_sub(buffer.len()));
@@ -90,7 +95,12 @@ impl Upload {
             body = buffer.into();
         }
         within_limit(body.len())?;
-        lease.cover(cost(body.len()), deadline(self.waited)).await?;
+        match coding.filter(|_| !body.is_empty()) {
+            Some(coding) => {
+                (body, lease) = coding.expand(&body, limit, &gateway.budget, cost, deadline(self.waited)).await?
+            }
+            None => lease.cover(cost(body.len()), deadline(self.waited)).await?,
+        }
         Ok((body, lease, deadline(self.waited)))
     }
 

@@ -21,12 +21,19 @@ use hyper_util::{
     server::conn::auto::Builder,
 };
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::TcpStream,
     sync::Notify,
     time::{Instant, sleep_until},
 };
 
-use super::{Gateway, answers::Response, gateway::Role, socket::Socket};
+use super::{
+    Gateway,
+    answers::Response,
+    gateway::Role,
+    socket::Socket,
+    tls::{self, Opened},
+};
 use crate::telemetry::Phase;
 
 /// 64 KiB of attributes, and the rest of a request's head.
@@ -37,7 +44,7 @@ const HTTP2_STREAMS: u32 = 100;
 const HTTP2_STREAM_WINDOW: u32 = 32 << 10;
 
 /// How long a closing connection may stay quiet. A request that is already on the wire arrives within it.
-const GRACE: Duration = Duration::from_secs(1);
+pub const GRACE: Duration = Duration::from_secs(1);
 
 /// What a connection may buffer outside the byte budget. A few get the room to be fast, and the rest the least.
 #[derive(Clone, Copy)]
@@ -49,9 +56,29 @@ pub struct Buffers {
 impl Buffers {
     pub const ROOMY: Self = Self { max_read: MAX_HEAD_BYTES, http2_window: HTTP2_STREAMS * HTTP2_STREAM_WINDOW };
     pub const TIGHT: Self = Self { max_read: (16 << 10) - 1, http2_window: 65_535 };
+
+    /// TLS already holds a record of 16 KiB, and a read from it costs no system call.
+    fn under_tls(self) -> Self {
+        Self { max_read: self.max_read / 2, ..self }
+    }
 }
 
 pub async fn serve(gateway: &'static Gateway, stream: TcpStream, role: Role, buffers: Buffers) {
+    let opened = match gateway.certificates.as_ref().filter(|_| role != Role::Admin) {
+        Some(certificates) => Box::pin(tls::open(gateway, certificates, stream, role)).await,
+        None => Some(Opened::Plain(stream, role)),
+    };
+    match opened {
+        Some(Opened::Plain(stream, role)) => speak(gateway, stream, role, buffers).await,
+        Some(Opened::Secure(stream, role)) => speak(gateway, stream, role, buffers.under_tls()).await,
+        None => {}
+    }
+}
+
+async fn speak<S>(gateway: &'static Gateway, stream: S, role: Role, buffers: Buffers)
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
     let mut builder = Builder::new(TokioExecutor::new());
     // Without `half_close`, a client that has finished sending and says so would get no answer.
     builder.http1().max_buf_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS).half_close(true);
@@ -67,7 +94,6 @@ pub async fn serve(gateway: &'static Gateway, stream: TcpStream, role: Role, buf
     let service = service_fn(|request| answer(gateway, request, role, Busy::new(activity.clone())));
     let mut connection = pin!(builder.serve_connection(socket, service));
 
-    let patience = if role == Role::Overflow { 2 * GRACE } else { gateway.settings.server.idle_timeout };
     let drained = async {
         gateway.lifecycle.reached(if role == Role::Admin { Phase::Stopped } else { Phase::DrainingHttp }).await;
         // hyper would close an idle connection at once, under a request that has just been sent.
@@ -76,7 +102,7 @@ pub async fn serve(gateway: &'static Gateway, stream: TcpStream, role: Role, buf
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        () = activity.quiet_from_now(patience) => {}
+        () = activity.quiet_from_now(role.patience(gateway)) => {}
         () = activity.go_away.notified() => {}
         () = drained => {}
     }
@@ -96,7 +122,7 @@ async fn answer(
 ) -> Result<Response, Infallible> {
     let version = request.version();
     let mut response = gateway.answer(request, role).await;
-    if role == Role::Overflow || gateway.lifecycle.phase() != Phase::Serving {
+    if role.is_brief() || gateway.lifecycle.phase() != Phase::Serving {
         match version {
             Version::HTTP_2 => busy.0.go_away.notify_one(),
             _ => drop(response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"))),

@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    sync::{Arc, LazyLock},
+    sync::{Arc, OnceLock},
 };
 
 use bytes::Bytes;
@@ -16,16 +16,18 @@ use super::{
     answers::{self, Response},
     openapi, routes,
 };
-use crate::{eventing::media, ingest::Refusal};
+use crate::{config::Settings, eventing::media, ingest::Refusal};
 
-pub fn openapi_json() -> Response {
-    static TEXT: LazyLock<String> = LazyLock::new(|| openapi::document().to_pretty_json().expect("it is JSON"));
-    answers::response(StatusCode::OK, HeaderValue::from_static(media::JSON), TEXT.as_str())
+pub fn openapi_json(settings: &Settings) -> Response {
+    static TEXT: OnceLock<String> = OnceLock::new();
+    let text = TEXT.get_or_init(|| openapi::document(settings).to_pretty_json().expect("it is JSON"));
+    answers::response(StatusCode::OK, HeaderValue::from_static(media::JSON), text.as_str())
 }
 
-pub fn openapi_yaml() -> Response {
-    static TEXT: LazyLock<String> = LazyLock::new(|| openapi::document().to_yaml().expect("JSON is YAML"));
-    answers::response(StatusCode::OK, HeaderValue::from_static("application/yaml"), TEXT.as_str())
+pub fn openapi_yaml(settings: &Settings) -> Response {
+    static TEXT: OnceLock<String> = OnceLock::new();
+    let text = TEXT.get_or_init(|| openapi::document(settings).to_yaml().expect("JSON is YAML"));
+    answers::response(StatusCode::OK, HeaderValue::from_static("application/yaml"), text.as_str())
 }
 
 /// `path` is what follows `/docs`. Links are relative, so that the page also works under a proxy's prefix.

@@ -8,9 +8,9 @@ use utoipa::{
 };
 
 use super::answers::{BatchCreateResponse, ErrorEnvelope, ValidateResponse};
-use crate::ingest::Event;
+use crate::{config::Settings, ingest::Event};
 
-pub fn document() -> utoipa::openapi::OpenApi {
+pub fn document(settings: &Settings) -> utoipa::openapi::OpenApi {
     #[derive(OpenApi)]
     #[openapi(
         info(title = "wolfram", description = "Takes CloudEvents over HTTP, checks them and writes them to Kafka."),
@@ -24,6 +24,18 @@ pub fn document() -> utoipa::openapi::OpenApi {
     let mut document = Api::openapi();
     let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
     document.components.get_or_insert_default().add_security_scheme("bearer", SecurityScheme::Http(bearer));
+    if !settings.origins.is_empty() {
+        for item in document.paths.paths.values_mut() {
+            let id = item.post.as_ref().and_then(|post| post.operation_id.as_ref()).map(|id| format!("{id}Options"));
+            item.options.insert(<__path_options as utoipa::Path>::operation()).operation_id = id;
+        }
+    }
+    if settings.tls.as_ref().is_some_and(|tls| tls.client_ca_file.is_some()) {
+        let scheme = SecurityScheme::MutualTls { description: None, deprecated: None, extensions: None };
+        document.components.get_or_insert_default().add_security_scheme("certificate", scheme);
+        document.security =
+            document.security.map(|all| all.into_iter().map(|one| one.add("certificate", [""; 0])).collect());
+    }
     document
 }
 
@@ -32,7 +44,7 @@ pub fn document() -> utoipa::openapi::OpenApi {
 /// In binary mode, send the attributes as `ce-*` headers and the data, of any type, as the body. In structured mode,
 /// send the whole event as `application/cloudevents+json`, and no `ce-*` headers.
 #[utoipa::path(
-    post, path = "/v1/events", operation_id = "createEvent", tag = "events", params(BinaryMode),
+    post, path = "/v1/events", operation_id = "createEvent", tag = "events", params(BinaryMode, Compressed),
     request_body(content((CloudEvent = "application/cloudevents+json"), (Payload = "application/octet-stream"))),
     responses((status = 200, description = "Every in-sync replica has the event.", body = Event), Failures),
 )]
@@ -43,7 +55,7 @@ fn create() {}
 /// A batch is not atomic. Its valid events are written in order; retry only the entries that have an error. An entry
 /// that is retried after its successors were written lands after them.
 #[utoipa::path(
-    post, path = "/v1/events:batchCreate", operation_id = "batchCreateEvents", tag = "events",
+    post, path = "/v1/events:batchCreate", operation_id = "batchCreateEvents", tag = "events", params(Compressed),
     request_body(content = Vec<CloudEvent>, content_type = "application/cloudevents-batch+json"),
     responses(
         (status = 200, description = "Every element was written.", body = BatchCreateResponse),
@@ -57,11 +69,29 @@ fn batch_create() {}
 ///
 /// Runs every check that Create does, on the same request.
 #[utoipa::path(
-    post, path = "/v1/events:validate", operation_id = "validateEvent", tag = "events", params(BinaryMode),
+    post, path = "/v1/events:validate", operation_id = "validateEvent", tag = "events", params(BinaryMode, Compressed),
     request_body(content((CloudEvent = "application/cloudevents+json"), (Payload = "application/octet-stream"))),
     responses((status = 200, description = "The verdict, valid or not.", body = ValidateResponse), Failures),
 )]
 fn validate() {}
+
+/// Ask for consent to send
+///
+/// A browser's CORS preflight, or a webhook sender's handshake. It needs no token.
+#[utoipa::path(
+    options, path = "", tag = "consent", security(()),
+    params(
+        ("Origin" = Option<String>, Header, description = "The page that asks"),
+        ("WebHook-Request-Origin" = Option<String>, Header, description = "The DNS name of the sender that asks"),
+    ),
+    responses(
+        (status = 200, description = "The origin may send.", headers(
+            ("Access-Control-Allow-Origin" = String), ("WebHook-Allowed-Origin" = String), ("WebHook-Allowed-Rate" = String),
+        )),
+        (status = 403, description = "The origin is not listed.", body = ErrorEnvelope),
+    ),
+)]
+fn options() {}
 
 #[derive(IntoResponses)]
 enum Failures {
@@ -73,6 +103,7 @@ enum Failures {
     #[response(status = 401, headers(("WWW-Authenticate" = String)))]
     Unauthenticated(ErrorEnvelope<'static>),
     /// The token verifies, but lacks the scope (`scope-missing`) or a grant for this source and type (`not-permitted`).
+    /// Or a client certificate is required, and there is none (`certificate-missing`).
     #[response(status = 403)]
     Forbidden(ErrorEnvelope<'static>),
     /// The body arrived too slowly. Nothing was written.
@@ -82,7 +113,7 @@ enum Failures {
     #[response(status = 413)]
     TooLarge(ErrorEnvelope<'static>),
     /// The `Content-Encoding` is not supported.
-    #[response(status = 415)]
+    #[response(status = 415, headers(("Accept-Encoding" = String)))]
     UnsupportedEncoding(ErrorEnvelope<'static>),
     /// The caller is over its quota (`rate-limited`). Nothing was written.
     #[response(status = 429, headers(("Retry-After" = u32, description = "Seconds to wait")))]
@@ -112,6 +143,13 @@ struct BinaryMode {
     ce_subject: Option<String>,
     /// An absolute URI.
     ce_dataschema: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, rename_all = "kebab-case")]
+struct Compressed {
+    /// `gzip` or `zstd`. The size limits apply to the expanded body, which is what Kafka gets.
+    content_encoding: Option<String>,
 }
 
 /// Any bytes, which reach Kafka unchanged.

@@ -1,5 +1,6 @@
 use hyper::Method;
 
+use super::origins;
 use crate::ingest::{Cause, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +63,9 @@ impl<'a> Route<'a> {
         })
     }
 
-    pub fn allows(self, method: &Method) -> Result<(), Refusal> {
+    pub fn allows(self, method: &Method, takes_options: bool) -> Result<(), Refusal> {
         let (allowed, allow) = match self {
+            Self::Api(_) if takes_options => (method == Method::POST || method == Method::OPTIONS, origins::METHODS),
             Self::Api(_) => (method == Method::POST, "POST"),
             _ => (method == Method::GET || method == Method::HEAD, "GET, HEAD"),
         };

@@ -13,6 +13,7 @@
 mod http;
 mod kafka;
 mod metrics;
+mod pki;
 mod process;
 mod provider;
 mod raw;
@@ -24,6 +25,7 @@ use std::time::{Duration, Instant};
 pub use http::{Request, Response, client, event, time_from_now};
 pub use kafka::{Record, Topic, real_broker, unique};
 pub use metrics::{Metrics, Sample};
+pub use pki::{Authority, Identity, untidy};
 pub use process::{Exit, Process, Wolfram};
 pub use provider::{AUDIENCE, DISCOVERY, Provider, SigningKey};
 pub use raw::Connection;

@@ -123,6 +123,13 @@ impl Process {
         self.child.lock().id()
     }
 
+    /// The most memory that has been resident.
+    pub fn peak_mib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
+    }
+
     pub fn stdout(&self) -> String {
         self.stdout.text.lock().clone()
     }

@@ -1,0 +1,35 @@
+//! The files that turn on HTTPS, and how any PEM file is read.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::reader::{Reader, read_text};
+
+#[derive(Debug)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+    /// When set, senders need a certificate that one of these authorities issued.
+    pub client_ca_file: Option<PathBuf>,
+}
+
+impl Tls {
+    pub(super) fn read(r: &mut Reader) -> Result<Option<Self>> {
+        let cert_file = r.optional("TLS_CERT_FILE", "tls.cert-file")?;
+        let key_file = r.optional("TLS_KEY_FILE", "tls.key-file")?;
+        match (cert_file, key_file, r.optional("TLS_CLIENT_CA_FILE", "tls.client-ca-file")?) {
+            (None, None, None) => Ok(None),
+            (Some(cert_file), Some(key_file), client_ca_file) => Ok(Some(Self { cert_file, key_file, client_ca_file })),
+            _ => bail!("HTTPS needs both TLS_CERT_FILE and TLS_KEY_FILE; for plain HTTP, unset every TLS_ setting"),
+        }
+    }
+}
+
+/// A PEM file without what editors and `cat` add: byte order marks, indents, carriage returns and blank lines.
+pub fn read_pem(path: &Path) -> Result<String> {
+    let text = read_text(path)?.replace('\u{feff}', "").replace("----------BEGIN", "-----\n-----BEGIN");
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    // In an encrypted key of the old kind, a blank line ends the headers.
+    Ok(lines.flat_map(|line| [line, if line.starts_with("DEK-Info:") { "\n\n" } else { "\n" }]).collect())
+}
