@@ -25,7 +25,7 @@ pub fn run(settings: &'static Settings) -> Result<()> {
     Verifier::new(&settings.auth, &Metrics::new(&settings.telemetry), Box::new(|| ()))?;
     Rules::new(settings)?;
     settings.tls.iter().try_for_each(Certificates::check)?;
-    kafka::producer_config(&settings.publisher)?;
+    kafka::rehearse(&kafka::producer_config(&settings.publisher)?)?;
     Ok(())
 }
 

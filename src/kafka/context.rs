@@ -8,6 +8,11 @@ use rdkafka::{
     error::{KafkaError, KafkaResult, RDKafkaErrorCode},
 };
 
+use super::{
+    login::Login,
+    native::{Enrolled, Native},
+    renewal,
+};
 use crate::telemetry::logs::Throttle;
 
 pub struct Context<S = ()> {
@@ -16,11 +21,12 @@ pub struct Context<S = ()> {
 }
 
 /// Makes a producer, a consumer or an admin client.
-pub fn create<S: Send + Sync, C: FromClientConfigAndContext<Context<S>>>(
+pub fn create<S: Send + Sync, C: FromClientConfigAndContext<Context<S>> + Native>(
     config: &ClientConfig,
     state: S,
-) -> KafkaResult<C> {
-    config.create_with_context(Context { state })
+) -> KafkaResult<Enrolled<C>> {
+    let login = Login::of(config).map_err(|error| KafkaError::ClientCreation(format!("{error:#}")))?;
+    Ok(renewal::supply(Login::strip(config).create_with_context(Context { state })?, login))
 }
 
 /// Shared, because every client meets the same outage.

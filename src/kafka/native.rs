@@ -1,20 +1,31 @@
 //! The project's only `unsafe`: parts of librdkafka that the `rdkafka` crate does not wrap.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_void, ptr, time::Duration};
-
-use rdkafka::{
-    bindings as sys,
-    message::BorrowedMessage,
-    producer::{BaseProducer, Producer, ProducerContext},
+use std::{
+    ffi::{CString, c_void},
+    ops::Deref,
+    ptr,
+    time::{Duration, UNIX_EPOCH},
 };
+
+use parking_lot::Mutex;
+use rdkafka::{
+    ClientContext,
+    admin::AdminClient,
+    bindings as sys,
+    consumer::{BaseConsumer, Consumer, ConsumerContext},
+    message::BorrowedMessage,
+    producer::{BaseProducer, Producer, ProducerContext, ThreadedProducer},
+};
+
+use super::login::Token;
 
 /// Called on librdkafka's threads with its queue locked: it must not block, panic or call librdkafka.
 pub type Doorbell = &'static (dyn Fn() + Sync);
 
 /// A producer that rings when it has reports, so that no thread has to wait in `poll`.
 pub struct RingingProducer<C: ProducerContext> {
-    pub client: BaseProducer<C>,
+    pub client: Enrolled<BaseProducer<C>>,
     queue: *mut sys::rd_kafka_queue_t,
     _doorbell: Box<Doorbell>,
 }
@@ -23,7 +34,7 @@ pub struct RingingProducer<C: ProducerContext> {
 unsafe impl<C: ProducerContext> Send for RingingProducer<C> {}
 
 impl<C: ProducerContext> RingingProducer<C> {
-    pub fn new(client: BaseProducer<C>, doorbell: Doorbell) -> Self {
+    pub fn new(client: Enrolled<BaseProducer<C>>, doorbell: Doorbell) -> Self {
         unsafe extern "C" fn ring(_: *mut sys::rd_kafka_t, doorbell: *mut c_void) {
             // SAFETY: it is the box below, which lives until `drop` has removed this callback.
             unsafe { (*doorbell.cast::<Doorbell>())() }
@@ -69,4 +80,121 @@ pub fn possibly_persisted(message: &BorrowedMessage<'_>) -> bool {
     // SAFETY: the message is alive for the borrow.
     let status = unsafe { sys::rd_kafka_message_status(message.ptr()) };
     status != sys::rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED
+}
+
+/// A client that keeps one librdkafka handle for all its life.
+pub trait Native {
+    fn handle(&self) -> *mut sys::rd_kafka_t;
+}
+
+impl<C: ProducerContext> Native for BaseProducer<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ProducerContext + 'static> Native for ThreadedProducer<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ConsumerContext> Native for BaseConsumer<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ClientContext> Native for AdminClient<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.inner().native_ptr()
+    }
+}
+
+/// The living clients that take OAUTHBEARER tokens. The crate's own way drops a token's extensions.
+pub struct Roll(Mutex<Vec<*mut sys::rd_kafka_t>>);
+
+// SAFETY: librdkafka's client handles may be used from any thread.
+unsafe impl Sync for Roll {}
+
+/// A client that leaves its roll, if it is on one, before it is destroyed.
+pub struct Enrolled<C: Native> {
+    client: C,
+    roll: Option<&'static Roll>,
+}
+
+impl Roll {
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub fn set_token(&self, token: &Token) {
+        let (value, principal) = (c_string(&token.value), c_string(&token.principal));
+        let extensions: Vec<_> = token.extensions.iter().map(|text| c_string(text)).collect();
+        let mut extensions: Vec<_> = extensions.iter().map(|text| text.as_ptr()).collect();
+        let expires = token.expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        // librdkafka counts it in microseconds.
+        let expires = expires.min(i64::MAX as u128 / 2000) as i64;
+        for &client in &*self.0.lock() {
+            let mut why = [0; 256];
+            // SAFETY: a client is alive while it is on the locked roll. Each length is its array's, each text is a
+            // C string that is copied. `why` is not passed on, since it may quote the token.
+            unsafe {
+                let code = sys::rd_kafka_oauthbearer_set_token(
+                    client,
+                    value.as_ptr(),
+                    expires,
+                    principal.as_ptr(),
+                    extensions.as_mut_ptr(),
+                    extensions.len(),
+                    why.as_mut_ptr(),
+                    why.len(),
+                );
+                if code != sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR {
+                    sys::rd_kafka_oauthbearer_set_token_failure(
+                        client,
+                        c"the token has expired, or has an illegal character".as_ptr(),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Each client reports it as an authentication error, and keeps the token that it has.
+    pub fn report_no_token(&self, why: &str) {
+        let why = c_string(why);
+        for &client in &*self.0.lock() {
+            // SAFETY: a client is alive while it is on the locked roll, and the text is a C string that is copied.
+            unsafe { sys::rd_kafka_oauthbearer_set_token_failure(client, why.as_ptr()) };
+        }
+    }
+}
+
+impl<C: Native> Enrolled<C> {
+    pub fn new(client: C, roll: Option<&'static Roll>) -> Self {
+        if let Some(roll) = roll {
+            roll.0.lock().push(client.handle());
+        }
+        Self { client, roll }
+    }
+}
+
+impl<C: Native> Deref for Enrolled<C> {
+    type Target = C;
+
+    fn deref(&self) -> &C {
+        &self.client
+    }
+}
+
+impl<C: Native> Drop for Enrolled<C> {
+    fn drop(&mut self) {
+        if let Some(roll) = self.roll {
+            roll.0.lock().retain(|handle| *handle != self.client.handle());
+        }
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "")).unwrap_or_default()
 }

@@ -121,9 +121,10 @@ impl Outbox {
         for carrier in 0..self.carriers.len() {
             self.land_reported(carrier, now);
         }
-        if let Some((code, reason)) = self.carriers.iter().find_map(|carrier| carrier.producer.fatal_error()) {
+        if let Some((code, mut reason)) = self.carriers.iter().find_map(|carrier| carrier.producer.fatal_error()) {
             if Trouble::from(code) == Trouble::NotAuthorized {
                 self.health.note_denial();
+                reason += "; grant this service Write on the topic";
             }
             self.health.set_fatal(true);
             return Err(FatalError(format!("{code}: {reason}")));

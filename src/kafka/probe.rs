@@ -13,12 +13,13 @@ use super::{
     Evidence, Trouble,
     context::{self, Context},
     health::{TopicEvidence, TopicLimits},
+    native::Enrolled,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Has a client of its own, so that a probe never queues behind records and overload never looks like an outage.
-pub struct Probe(AdminClient<Context>);
+pub struct Probe(Enrolled<AdminClient<Context>>);
 
 struct Partition {
     leader: Option<i32>,

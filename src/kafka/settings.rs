@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
 
+use super::{login::Login, security};
 use crate::config;
 
 /// A property may repeat one of these values, but not change it.
@@ -32,6 +33,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("request.required.acks", "acks"),
     ("metadata.broker.list", "bootstrap.servers"),
     ("message.timeout.ms", "delivery.timeout.ms"),
+    ("sasl.mechanisms", "sasl.mechanism"),
     ("compression.codec", "compression.type"),
     ("queue.buffering.max.ms", "linger.ms"),
 ];
@@ -60,6 +62,7 @@ pub(super) fn client_config(settings: &config::Publisher) -> Result<ClientConfig
     }
     client.extend(FIXED.iter().map(|(name, values)| (name.to_string(), values[0].to_string())));
     client.set("bootstrap.servers", &settings.bootstrap_servers);
+    security::prepare(&mut client)?;
     Ok(client)
 }
 
@@ -88,7 +91,7 @@ pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
 }
 
 pub(super) fn checked(client: ClientConfig) -> Result<ClientConfig> {
-    match client.create_native_config() {
+    match Login::strip(&client).create_native_config() {
         Ok(_) => Ok(client),
         Err(KafkaError::ClientConfig(_, reason, name, _)) => bail!("Kafka property {name} is not usable: {reason}"),
         Err(other) => bail!("a Kafka property is not usable: {other}"),

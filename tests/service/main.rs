@@ -26,6 +26,7 @@ mod records;
 mod routing;
 mod rules;
 mod schemas;
+mod secured_kafka;
 mod settings;
 mod shutdown;
 mod sizes;

@@ -1,0 +1,150 @@
+//! OAuth client credentials, exchanged for the token that Kafka asks for.
+//!
+//! librdkafka does this only when built with libcurl. Its names for the settings are kept.
+
+use std::{
+    io::Read,
+    path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use rdkafka::ClientConfig;
+use reqwest::{Certificate, Url, blocking::Client, header::CONTENT_TYPE, redirect};
+use serde_json::Value;
+
+use crate::config::{is_tamper_proof, read_pem};
+
+const METHOD: &str = "sasl.oauthbearer.method";
+const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
+const CLIENT_ID: &str = "sasl.oauthbearer.client.id";
+const CLIENT_SECRET: &str = "sasl.oauthbearer.client.secret";
+const SCOPE: &str = "sasl.oauthbearer.scope";
+const EXTENSIONS: &str = "sasl.oauthbearer.extensions";
+const AUTHORITIES: &str = "https.ca.location";
+const PROPERTIES: [&str; 7] = [METHOD, ENDPOINT, CLIENT_ID, CLIENT_SECRET, SCOPE, EXTENSIONS, AUTHORITIES];
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_ANSWER_BYTES: u64 = 256 << 10;
+
+pub struct Login {
+    endpoint: Url,
+    client_id: String,
+    client_secret: String,
+    scope: Option<String>,
+    /// Names and values, in turn.
+    extensions: Vec<String>,
+    /// `None` for the system's.
+    authorities: Option<Vec<Certificate>>,
+}
+
+pub struct Token {
+    pub value: String,
+    pub expires: SystemTime,
+    pub principal: String,
+    /// Names and values, in turn.
+    pub extensions: Vec<String>,
+}
+
+impl Login {
+    pub fn of(config: &ClientConfig) -> Result<Option<Self>> {
+        if !config.get(METHOD).is_some_and(|method| method.eq_ignore_ascii_case("oidc")) {
+            let stray = PROPERTIES[1..].iter().find(|name| config.get(name).is_some());
+            return stray.map_or(Ok(None), |name| Err(anyhow!("Kafka property {name} needs {METHOD}=oidc")));
+        }
+        let is_bearer = config.get("sasl.mechanism") == Some("OAUTHBEARER")
+            && config.get("security.protocol").is_some_and(|protocol| protocol.to_lowercase().starts_with("sasl"));
+        ensure!(is_bearer, "Kafka property {METHOD} needs sasl.mechanism=OAUTHBEARER and a SASL security.protocol");
+        let required = |name| config.get(name).with_context(|| format!("{METHOD}=oidc needs Kafka property {name}"));
+        Ok(Some(Self {
+            endpoint: endpoint(required(ENDPOINT)?)?,
+            client_id: required(CLIENT_ID)?.into(),
+            client_secret: required(CLIENT_SECRET)?.into(),
+            scope: config.get(SCOPE).map(Into::into),
+            extensions: extensions(config.get(EXTENSIONS).unwrap_or_default())?,
+            authorities: config.get(AUTHORITIES).filter(|path| *path != "probe").map(authorities).transpose()?,
+        }))
+    }
+
+    /// What is left for librdkafka.
+    pub fn strip(config: &ClientConfig) -> ClientConfig {
+        let mut config = config.clone();
+        for name in PROPERTIES {
+            config.remove(name);
+        }
+        config
+    }
+
+    /// Blocks.
+    pub fn fetch(&self) -> Result<Token> {
+        let mut form = "grant_type=client_credentials".to_owned();
+        form.extend(self.scope.iter().map(|scope| format!("&scope={}", utf8_percent_encode(scope, NON_ALPHANUMERIC))));
+        let asked = SystemTime::now();
+        let request = self.client()?.post(self.endpoint.clone()).basic_auth(&self.client_id, Some(&self.client_secret));
+        let response = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form).send()?;
+        let status = response.status();
+        let answer: Value = serde_json::from_reader(response.take(MAX_ANSWER_BYTES)).unwrap_or_default();
+        // Only the error's code, since its description may quote what was sent.
+        ensure!(
+            status.is_success(),
+            "the token endpoint answered {status} {:.64}",
+            answer["error"].as_str().unwrap_or("")
+        );
+        let value = answer["access_token"].as_str().context("the token endpoint's answer has no access_token")?;
+        let expires = expiry(value, &answer["expires_in"], asked).context("the token has no exp or expires_in")?;
+        ensure!(expires > SystemTime::now(), "the token has already expired; check the clocks");
+        Ok(Token {
+            value: value.into(),
+            expires,
+            principal: self.client_id.clone(),
+            extensions: self.extensions.clone(),
+        })
+    }
+
+    fn client(&self) -> reqwest::Result<Client> {
+        let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
+        match &self.authorities {
+            _ if self.endpoint.scheme() == "http" => client.no_proxy().tls_certs_only([]),
+            Some(authorities) => client.tls_certs_only(authorities.clone()),
+            None => client,
+        }
+        .build()
+    }
+}
+
+fn endpoint(text: &str) -> Result<Url> {
+    Url::parse(text)
+        .ok()
+        .filter(is_tamper_proof)
+        .with_context(|| format!("Kafka property {ENDPOINT} must be an https URL, or http on loopback"))
+}
+
+fn extensions(text: &str) -> Result<Vec<String>> {
+    let pair = |pair: &str| {
+        let (name, value) = pair.trim().split_once('=')?;
+        let is_legal = !matches!(name, "" | "auth") && name.bytes().all(|byte| byte.is_ascii_alphabetic());
+        is_legal.then(|| [name.into(), value.into()])
+    };
+    let pairs: Option<Vec<[String; 2]>> = text.split(',').filter(|pair| !pair.trim().is_empty()).map(pair).collect();
+    let expected =
+        || format!("Kafka property {EXTENSIONS} must be name=value pairs between commas, with only letters in a name");
+    Ok(pairs.with_context(expected)?.concat())
+}
+
+fn authorities(path: &str) -> Result<Vec<Certificate>> {
+    let pem = read_pem(Path::new(path)).with_context(|| format!("Kafka property {AUTHORITIES}"))?;
+    let all = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|all| !all.is_empty());
+    all.with_context(|| format!("Kafka property {AUTHORITIES} must name a file of certificates in PEM form"))
+}
+
+/// The earlier of what the token says, if it is a JWT, and what came with it.
+fn expiry(token: &str, expires_in: &Value, asked: SystemTime) -> Option<SystemTime> {
+    // Some providers quote the number.
+    let seconds =
+        |value: &Value| Duration::try_from_secs_f64(value.as_f64().or_else(|| value.as_str()?.parse().ok())?).ok();
+    let claims = token.split('.').nth(1).and_then(|part| base64_simd::URL_SAFE_NO_PAD.decode_to_vec(part).ok());
+    let claims: Value = claims.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let ends = [(UNIX_EPOCH, &claims["exp"]), (asked, expires_in)];
+    ends.into_iter().filter_map(|(from, span)| from.checked_add(seconds(span)?)).min()
+}
