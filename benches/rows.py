@@ -33,9 +33,11 @@ class Load:
     keys: int = 1000
     tokens: int = 1
     validate: bool = False
+    gzip: bool = False
     flaw: Literal["token", "event"] | None = None
     # Only for rows without peers, which start a process of their own:
     partitions: int = 12
+    tls: bool = False
     env: tuple[tuple[str, str], ...] = ()
 
     @property
@@ -118,6 +120,9 @@ ROWS = [
     Row("refused-token", Load(flaw="token"), {"cpu": 1}, baseline=Load()),
     Row("refused-event", Load(flaw="event"), {"cpu": 1}, baseline=Load()),
     Row("traced", Load(env=ONE_TRACE_IN_TEN), {"rate": 0.85}, baseline=Load()),
+    Row("tls", Load(tls=True), {"rate": 0.7}, baseline=Load()),
+    Row("gzip", Load(gzip=True), {"rate": 0.7}, baseline=Load()),
+    Row("gzip-batch", replace(batch(16), gzip=True), {"rate": 0.7}, baseline=batch(16)),
     Row("hot-key", Load(keys=1), NO_CLIFF, NO_SPIN, baseline=Load()),
     Row("partitions-1", Load(partitions=1), NO_CLIFF, NO_SPIN, baseline=Load()),
     Row("partitions-120", Load(partitions=120), NO_CLIFF, NO_SPIN, baseline=Load()),

@@ -94,7 +94,7 @@ class Schedule:
                     continue  # It has one long run instead.
                 topic = f"{self.ours.topic}-{load.partitions}"
                 self.meter.cluster.create(topic, load.partitions)
-                server = replace(self.ours, topic=topic, env={**self.ours.env, **dict(load.env)})
+                server = replace(self.ours, topic=topic, tls=load.tls, env={**self.ours.env, **dict(load.env)})
                 try:
                     server.start()
                     runs[load].append(told(names[load], self.meter.run(server, load, watch_threads=True)))

@@ -4,6 +4,7 @@ import http.client
 import os
 import re
 import signal
+import ssl
 import subprocess
 import time
 from contextlib import closing, suppress
@@ -27,10 +28,11 @@ class Server:
     pid: int = 0
     child: subprocess.Popen[bytes] | None = None
     warm: bool = False
+    tls: bool = False
 
     @property
     def url(self) -> str:
-        return "http://{}:{}".format(*self.address)
+        return "{}://{}:{}".format("https" if self.tls else "http", *self.address)
 
     @property
     def is_running(self) -> bool:
@@ -48,6 +50,7 @@ class Server:
             "HTTP_PORT": str(self.address[1]),
             "KAFKA_BOOTSTRAP_SERVERS": BOOTSTRAP,
             "KAFKA_TOPIC": self.topic,
+            **(self.make_certificate() if self.tls else {}),
             **self.env,
         }
         with self.log.open("ab") as log:
@@ -60,6 +63,20 @@ class Server:
                 raise SystemExit(f"{self.name} did not become ready; see {self.log}")
             time.sleep(max(0.001, waited / 50))
         return time.monotonic() - began
+
+    def make_certificate(self) -> dict[str, str]:
+        """Signs one for itself, and returns the settings that name it."""
+        cert, key = self.log.with_suffix(".crt"), self.log.with_suffix(".key")
+        command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+        command += ["-subj", "/CN=bench", "-addext", f"subjectAltName=IP:{self.address[0]}"]
+        subprocess.run([*command, "-out", cert, "-keyout", key], check=True, capture_output=True)
+        return {"TLS_CERT_FILE": str(cert), "TLS_KEY_FILE": str(key)}
+
+    def connection(self) -> http.client.HTTPConnection:
+        if not self.tls:
+            return http.client.HTTPConnection(*self.address, timeout=15)
+        trust = ssl.create_default_context(cafile=self.log.with_suffix(".crt"))
+        return http.client.HTTPSConnection(*self.address, timeout=15, context=trust)
 
     def stop(self) -> None:
         if self.child and self.is_running:
@@ -78,7 +95,7 @@ class Server:
     def ask(self, request: Request) -> tuple[int, bytes]:
         """The answer's status and body; 0 and the error when there is none."""
         try:
-            with closing(http.client.HTTPConnection(*self.address, timeout=15)) as connection:
+            with closing(self.connection()) as connection:
                 connection.request("POST", request.path, request.body, request.headers)
                 response = connection.getresponse()
                 return response.status, response.read()

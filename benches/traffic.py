@@ -1,6 +1,7 @@
 """Seeded events, and the requests that carry them in each server's dialect."""
 
 import base64
+import gzip
 import hmac
 import json
 import random
@@ -34,6 +35,9 @@ class Request:
     path: str
     headers: dict[str, str]
     body: bytes
+
+    def gzipped(self) -> "Request":
+        return Request(self.path, {**self.headers, "content-encoding": "gzip"}, gzip.compress(self.body, 6))
 
     def http1(self) -> bytes:
         headers = {"host": "localhost", "content-length": len(self.body), **self.headers}
@@ -147,4 +151,5 @@ DIALECTS = {
 def requests(dialect: Dialect, topic: str, load: Load, seed: int) -> list[Request]:
     cycle = events(load, seed)
     groups = (cycle[end - load.events : end] for end in range(load.events, len(cycle) + 1, load.events))
-    return [dialect.request(load, group, index, topic) for index, group in enumerate(groups)]
+    plain = [dialect.request(load, group, index, topic) for index, group in enumerate(groups)]
+    return [request.gzipped() for request in plain] if load.gzip else plain
