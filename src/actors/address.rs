@@ -29,7 +29,7 @@ impl<M: Send + 'static> Address<M> {
     /// Called by each incarnation as it starts. It counts as up while it keeps the result.
     pub fn occupy(&'static self, actor: ActorRef<Letter<M>>) -> Counted {
         self.current.send_replace(Some(actor));
-        Counted::new(&self.vitals.up)
+        self.vitals.begin()
     }
 
     /// Gives the message back if the actor is between incarnations.

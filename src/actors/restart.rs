@@ -5,20 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::telemetry::Failure;
+
 /// More crashes than this in the window, across the tree, end the process.
 const BUDGET: usize = 5;
 const WINDOW: Duration = Duration::from_secs(60);
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    /// A bug.
-    Crash,
-    /// Kafka's doing, which a new process would not cure. It is outside the budget.
-    FatalProducerError,
-}
 
 #[derive(Default)]
 pub struct RestartPolicy {

@@ -11,13 +11,12 @@ use super::{
     broker_health::BrokerHealth,
     key_refresher::KeyRefresher,
     publisher::Publisher,
-    restart::Failure,
     shutdown::Shutdown,
     validators::Validators,
 };
 use crate::{
     kafka::FatalError,
-    telemetry::{Counted, Phase, Vitals},
+    telemetry::{Counted, Failure, Phase, Vitals},
 };
 
 /// As a message: start this child unless it is running.
@@ -69,6 +68,7 @@ impl Actor for Supervisor {
     async fn handle(&self, myself: ActorRef<Self::Msg>, letter: Self::Msg, state: &mut State) -> Handled {
         let (child, _timer) = letter.open();
         if state.running.iter().all(|(running, _)| *running != child) {
+            self.0.supervisor.vitals.adopt(child.vitals(self.0));
             match child.spawn(self.0, myself.get_cell()).await {
                 Ok(cell) => state.running.push((child, cell)),
                 Err(error) => self.restart_later(&myself, child, Failure::Crash, &error.to_string()),
@@ -118,7 +118,7 @@ impl Supervisor {
 /// Returns the backoff. Past the budget an actor is still restarted, because the drain needs it.
 fn note_failure(tree: &'static Tree, vitals: &'static Vitals, failure: Failure, why: &str) -> Duration {
     let decision = tree.restarts.lock().decide(vitals.name, failure, Instant::now());
-    vitals.restarts.inc();
+    vitals.fail(failure);
     tracing::error!(actor = vitals.name, backoff_ms = decision.backoff.as_millis() as u64, "actor failed: {why}");
     if decision.over_budget && !std::mem::replace(&mut tree.exit.lock().over_budget, true) {
         tracing::error!("the restart budget is spent: draining");

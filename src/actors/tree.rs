@@ -37,7 +37,7 @@ pub struct Tree {
     pub(super) stop: watch::Sender<Option<Stop>>,
     pub(super) exit: Mutex<Exit>,
 
-    pub(super) supervisor: Address<Child>,
+    pub(super) supervisor: &'static Address<Child>,
     pub(super) publisher: &'static Address<publisher::Message>,
     pub(super) broker_health: Address<Round>,
     pub(super) key_refresher: Option<&'static Address<Fetch>>,
@@ -63,6 +63,7 @@ impl Tree {
         let health = forever(Health::new(&settings.publisher));
         let tracer = Tracer::new(&settings.telemetry)?;
 
+        let supervisor = forever(Address::new(metrics.vitals("supervisor")));
         let publisher = forever(Address::new(metrics.vitals("publisher")));
         let bound = Bound::new(settings.publisher.queue_capacity, &publisher.vitals);
         let doorbell = forever(|| publisher.nudge(publisher::Message::Reports));
@@ -85,13 +86,14 @@ impl Tree {
                 metrics,
                 tracer,
                 lifecycle: Lifecycle::default(),
+                root: &supervisor.vitals,
             },
             bound,
             probe,
             restarts: Mutex::default(),
             stop: watch::Sender::new(None),
             exit: Mutex::default(),
-            supervisor: Address::new(metrics.vitals("supervisor")),
+            supervisor,
             publisher,
             broker_health: Address::new(metrics.vitals("broker_health")),
             key_refresher,

@@ -14,7 +14,7 @@ use crate::{
     http::{Answer, Intake, Submission},
     ingest::{Cause, Refusal, Written},
     kafka::Trouble,
-    telemetry::Counted,
+    telemetry::{Counted, Failure},
 };
 
 /// How long past its delivery timeout a request waits for a Publisher that is itself late.
@@ -35,7 +35,8 @@ impl Actor for Validators {
     type Arguments = ();
 
     async fn pre_start(&self, myself: ActorRef<Self::Msg>, (): ()) -> Handled<Self::State> {
-        Ok([self.0.validators.occupy(myself), Counted::new(&self.0.validator.up)])
+        self.0.validators.vitals.adopt(&self.0.validator);
+        Ok([self.0.validators.occupy(myself), self.0.validator.begin()])
     }
 
     /// A validator is never restarted: its failure costs its own request a 500, and nothing more.
@@ -47,7 +48,7 @@ impl Actor for Validators {
     ) -> Handled {
         count_message(&self.0.validators.vitals);
         if let SupervisionEvent::ActorFailed(_, error) = event {
-            self.0.validator.restarts.inc();
+            self.0.validator.fail(Failure::Crash);
             tracing::error!(actor = self.0.validator.name, "actor failed: {error}");
         }
         Ok(())

@@ -23,7 +23,7 @@ use crate::{
     config::Settings,
     ingest::{Budget, Cause, Refusal, Rules, Written},
     kafka::Health,
-    telemetry::{Lifecycle, Metrics, Tracer},
+    telemetry::{Lifecycle, Metrics, Tracer, Vitals},
 };
 
 /// All that requests share. There is one for the life of the process.
@@ -39,6 +39,8 @@ pub struct Gateway {
     pub metrics: &'static Metrics,
     pub tracer: Tracer,
     pub lifecycle: Lifecycle,
+    /// The top of the tree that `/actors` shows.
+    pub root: &'static Vitals,
 }
 
 /// What a connection is for.

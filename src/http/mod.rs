@@ -18,6 +18,7 @@ mod origins;
 mod routes;
 mod server;
 mod socket;
+mod status;
 mod submission;
 mod tls;
 

@@ -1,12 +1,16 @@
-//! Probes and scrapes. They read snapshots and never a mailbox, so they answer under overload.
+//! Probes, scrapes and the status page. They read snapshots and never a mailbox, so they answer under overload.
+
+use std::time::Instant;
 
 use hyper::{StatusCode, header::HeaderValue};
 use serde::Serialize;
+use tokio::runtime::Handle;
 
 use super::{
     Gateway,
     answers::{self, Response},
     routes::Operational,
+    status::{self, View},
 };
 use crate::telemetry::Phase;
 
@@ -26,7 +30,7 @@ pub fn serve(gateway: &Gateway, route: Operational) -> Response {
         Operational::Ready => {
             let reachable = gateway.health.trouble().is_none();
             let keys = (!gateway.verifier.has_keys()).then_some("missing");
-            let (code, status) = match reachable && keys.is_none() && gateway.lifecycle.phase() == Phase::Serving {
+            let (code, status) = match gateway.is_ready() {
                 true => (StatusCode::OK, "UP"),
                 false => (StatusCode::SERVICE_UNAVAILABLE, "OUT_OF_SERVICE"),
             };
@@ -36,9 +40,28 @@ pub fn serve(gateway: &Gateway, route: Operational) -> Response {
             )
         }
         Operational::Metrics => {
-            gateway.metrics.inflight_bytes.set(gateway.budget.in_use() as i64);
+            update_standing(gateway);
             let content_type = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
             answers::response(StatusCode::OK, content_type, gateway.metrics.render())
         }
+        Operational::Actors => answers::json(StatusCode::OK, &View::of(gateway)),
+        Operational::Status => status::page(),
+    }
+}
+
+impl Gateway {
+    pub(super) fn is_ready(&self) -> bool {
+        self.health.trouble().is_none() && self.verifier.has_keys() && self.lifecycle.phase() == Phase::Serving
+    }
+}
+
+fn update_standing(gateway: &Gateway) {
+    let (standing, now) = (&gateway.metrics.standing, Instant::now());
+    standing.ready.set(gateway.is_ready().into());
+    standing.worker_threads.set(Handle::current().metrics().num_workers() as i64);
+    standing.inflight_bytes.set(gateway.budget.in_use() as i64);
+    standing.inflight_limit.set(gateway.settings.ingest.max_inflight_bytes as i64);
+    for topic in &gateway.health.evidence().topics {
+        standing.set_topic(topic.name, topic.partitions(), topic.writable_partitions(now));
     }
 }

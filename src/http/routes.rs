@@ -26,6 +26,8 @@ pub enum Operational {
     Live,
     Ready,
     Metrics,
+    Actors,
+    Status,
 }
 
 impl Operation {
@@ -49,6 +51,8 @@ impl<'a> Route<'a> {
             "/health/live" => Self::Operational(Operational::Live),
             "/health/ready" => Self::Operational(Operational::Ready),
             "/metrics" => Self::Operational(Operational::Metrics),
+            "/actors" => Self::Operational(Operational::Actors),
+            "/status" => Self::Operational(Operational::Status),
             "/openapi.json" => Self::OpenApiJson,
             "/docs/openapi.yaml" => Self::OpenApiYaml,
             _ if path == "/docs" || path.starts_with("/docs/") => Self::Docs(&path["/docs".len()..]),

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use parking_lot::Mutex;
 use rdkafka::{
     ClientConfig, ClientContext,
     config::{FromClientConfigAndContext, RDKafkaLogLevel},
@@ -12,12 +13,15 @@ use super::{
     login::Login,
     native::{Enrolled, Native},
     renewal,
+    statistics::Tally,
 };
 use crate::telemetry::logs::Throttle;
 
 pub struct Context<S = ()> {
     /// What this kind of client keeps for its own callbacks.
     pub state: S,
+    /// Only the service's producers have one, until they are discarded.
+    pub tally: Mutex<Option<Tally>>,
 }
 
 /// Makes a producer, a consumer or an admin client.
@@ -26,7 +30,7 @@ pub fn create<S: Send + Sync, C: FromClientConfigAndContext<Context<S>> + Native
     state: S,
 ) -> KafkaResult<Enrolled<C>> {
     let login = Login::of(config).map_err(|error| KafkaError::ClientCreation(format!("{error:#}")))?;
-    Ok(renewal::supply(Login::strip(config).create_with_context(Context { state })?, login))
+    Ok(renewal::supply(Login::strip(config).create_with_context(Context { state, tally: Mutex::default() })?, login))
 }
 
 /// Shared, because every client meets the same outage.
@@ -39,6 +43,12 @@ impl<S: Send + Sync> ClientContext for Context<S> {
             tracing::warn!(facility, "{text}");
         } else {
             tracing::debug!(facility, "{text}");
+        }
+    }
+
+    fn stats_raw(&self, json: &[u8]) {
+        if let Some(tally) = &mut *self.tally.lock() {
+            tally.add(json);
         }
     }
 

@@ -67,6 +67,15 @@ impl TopicEvidence {
         if fresh { self.problem } else { Some(Trouble::Unreachable) }
     }
 
+    /// As last seen.
+    pub fn partitions(&self) -> usize {
+        self.writable.len()
+    }
+
+    pub fn writable_partitions(&self, now: Instant) -> usize {
+        self.writable.iter().filter(|writable| **writable && self.trouble(now).is_none()).count()
+    }
+
     /// The most that a record's key, value and headers may take together.
     pub fn max_record_bytes(&self) -> usize {
         let room = |batch: usize| batch.saturating_sub(BATCH_OVERHEAD + RECORD_OVERHEAD);

@@ -17,6 +17,7 @@ mod producer;
 mod renewal;
 mod security;
 mod settings;
+mod statistics;
 mod ticket;
 
 pub use embedded::EmbeddedBroker;

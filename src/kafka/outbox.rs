@@ -16,7 +16,7 @@ use super::{
     Evidence, Health, Outcome, Outgoing, Ticket, Trouble, lane::Lane, native::Doorbell, producer::Producer,
     ticket::Claim,
 };
-use crate::telemetry::{Metrics, ProduceLatency, logs::Throttle};
+use crate::telemetry::{Metrics, ProduceLatency, ProducerSeries, logs::Throttle};
 
 /// librdkafka puts one partition in a request and five requests on a connection, so one producer leaves a distant
 /// broker mostly idle. A partition always uses the same one.
@@ -36,6 +36,7 @@ pub struct Outbox {
     stirred: Vec<LaneId>,
     config: ClientConfig,
     doorbell: Doorbell,
+    series: &'static ProducerSeries,
     delivery_timeout: Duration,
     health: &'static Health,
     abandoned: bool,
@@ -74,7 +75,7 @@ impl Outbox {
         config: ClientConfig,
         delivery_timeout: Duration,
         health: &'static Health,
-        metrics: &Metrics,
+        metrics: &'static Metrics,
         doorbell: Doorbell,
     ) -> KafkaResult<Self> {
         let topic =
@@ -83,11 +84,12 @@ impl Outbox {
         Ok(Self {
             topics: health.evidence().topics.iter().map(|known| topic(known.name)).collect(),
             carriers: (0..PRODUCERS)
-                .map(|_| Producer::new(&config, doorbell).map(carrier))
+                .map(|_| Producer::new(&config, doorbell, &metrics.producers).map(carrier))
                 .collect::<Result<_, _>>()?,
             stirred: Vec::new(),
             config,
             doorbell,
+            series: &metrics.producers,
             delivery_timeout,
             health,
             abandoned: false,
@@ -259,7 +261,7 @@ impl Outbox {
     fn replace(&mut self, index: usize, trouble: Trouble, now: Instant) -> KafkaResult<()> {
         self.land_reported(index, now);
         let carrier = &mut self.carriers[index];
-        mem::replace(&mut carrier.producer, Producer::new(&self.config, self.doorbell)?).discard();
+        mem::replace(&mut carrier.producer, Producer::new(&self.config, self.doorbell, self.series)?).discard();
         carrier.retiring_since = None;
         for (_, flight) in mem::take(&mut carrier.flights) {
             self.land(flight, Outcome::Unknown(trouble), now);

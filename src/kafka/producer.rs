@@ -14,7 +14,9 @@ use super::{
     Outcome, Outgoing, Trouble,
     context::{self, Context, code},
     native::{self, Doorbell, RingingProducer},
+    statistics::{self, Tally},
 };
+use crate::telemetry::ProducerSeries;
 
 pub struct Producer(RingingProducer<Context<Inbox>>);
 
@@ -25,8 +27,11 @@ pub struct Report {
 }
 
 impl Producer {
-    pub fn new(config: &ClientConfig, doorbell: Doorbell) -> KafkaResult<Self> {
-        Ok(Self(RingingProducer::new(context::create(config, Inbox::default())?, doorbell)))
+    pub fn new(config: &ClientConfig, doorbell: Doorbell, series: &'static ProducerSeries) -> KafkaResult<Self> {
+        let producer =
+            RingingProducer::new(context::create(&statistics::switched_on(config), Inbox::default())?, doorbell);
+        *producer.client.context().tally.lock() = Some(Tally::new(series));
+        Ok(Self(producer))
     }
 
     /// Never blocks. After an error the record is certainly not written.
@@ -51,6 +56,7 @@ impl Producer {
 
     /// Purges and destroys the producer on a thread that nobody waits for, since both can block without limit.
     pub fn discard(self) {
+        self.0.client.context().tally.lock().take();
         thread::spawn(move || drop(self));
     }
 

@@ -4,11 +4,15 @@ use std::{collections::HashMap, time::Duration};
 
 use parking_lot::RwLock;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    Counter, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder, core::Collector,
 };
 
-use super::vitals::{ActorSeries, Vitals};
+use super::{
+    ProducerSeries, Totals,
+    standing::Standing,
+    vitals::{ActorSeries, Vitals},
+};
 use crate::config;
 
 const PRODUCE_SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5];
@@ -42,7 +46,8 @@ pub struct Metrics {
     future_skew: Histogram,
     past_skew: Histogram,
     pub batch_events: Histogram,
-    pub inflight_bytes: IntGauge,
+    pub standing: Standing,
+    pub producers: ProducerSeries,
     actors: ActorSeries,
 }
 
@@ -87,9 +92,8 @@ impl Metrics {
             batch_events: r
                 .histograms("ingest_batch_events", "Events per batch", &[], BATCH_EVENTS)
                 .with_label_values::<&str>(&[]),
-            inflight_bytes: r
-                .gauges("ingest_inflight_bytes", "Bytes of the budget that requests hold", &[])
-                .with_label_values::<&str>(&[]),
+            standing: Standing::register(&r),
+            producers: ProducerSeries::register(&r),
             actors: ActorSeries::register(&r),
             registry,
         }
@@ -98,6 +102,10 @@ impl Metrics {
     /// The text exposition.
     pub fn render(&self) -> String {
         TextEncoder::new().encode_to_string(&self.registry.gather()).expect("gathered families are never empty")
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals::of(&self.received, &self.rejected, &self.auth_decisions, &self.requests)
     }
 
     /// The counter to raise once Kafka has an event of this type.
@@ -156,6 +164,14 @@ impl Metrics {
 pub(super) struct Registrar<'a>(&'a Registry);
 
 impl Registrar<'_> {
+    pub fn counter(&self, name: &str, help: &str) -> Counter {
+        self.register(Counter::new(name, help))
+    }
+
+    pub fn gauge(&self, name: &str, help: &str) -> IntGauge {
+        self.register(IntGauge::new(name, help))
+    }
+
     pub fn counters(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
         self.register(IntCounterVec::new(Opts::new(name, help), labels))
     }

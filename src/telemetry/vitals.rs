@@ -1,6 +1,11 @@
-//! The series that every actor has.
+//! What is known of every actor: its series, and its place and history in the tree.
 
+use std::{ptr, time::Instant};
+
+use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
+use serde::Serialize;
+use time::OffsetDateTime;
 
 use super::metrics::Registrar;
 
@@ -16,6 +21,49 @@ pub struct Vitals {
     pub mailbox_capacity: IntGauge,
     pub mailbox_wait: Histogram,
     pub handling: Histogram,
+    life: Mutex<Life>,
+}
+
+#[derive(Clone, Default)]
+pub struct Life {
+    /// When the latest incarnation began.
+    pub started: Option<Instant>,
+    pub last_failure: Option<(Failure, OffsetDateTime)>,
+    pub children: Vec<&'static Vitals>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    /// A bug.
+    Crash,
+    /// Kafka's doing, which a new process would not cure. It is outside the restart budget.
+    FatalProducerError,
+}
+
+impl Vitals {
+    /// An incarnation begins. It counts as up while it keeps the result.
+    pub fn begin(&'static self) -> Counted {
+        self.life.lock().started = Some(Instant::now());
+        Counted::new(&self.up)
+    }
+
+    pub fn fail(&self, failure: Failure) {
+        self.life.lock().last_failure = Some((failure, OffsetDateTime::now_utc()));
+        self.restarts.inc();
+    }
+
+    /// A child keeps its place across restarts.
+    pub fn adopt(&self, child: &'static Self) {
+        let children = &mut self.life.lock().children;
+        if !children.iter().any(|known| ptr::eq(*known, child)) {
+            children.push(child);
+        }
+    }
+
+    pub fn life(&self) -> Life {
+        self.life.lock().clone()
+    }
 }
 
 /// Counts one in a gauge for as long as it lives, so that no way out can forget to.
@@ -72,6 +120,7 @@ impl ActorSeries {
             mailbox_capacity: self.mailbox_capacity.with_label_values(&[name]),
             mailbox_wait: self.mailbox_wait.with_label_values(&[name]),
             handling: self.handling.with_label_values(&[name]),
+            life: Mutex::default(),
         }
     }
 }

@@ -1,0 +1,36 @@
+//! Gauges of how things stand. Nothing keeps them up to date: a scrape sets them from snapshots.
+
+use prometheus::{IntGauge, IntGaugeVec};
+
+use super::metrics::Registrar;
+
+pub struct Standing {
+    pub ready: IntGauge,
+    pub worker_threads: IntGauge,
+    pub inflight_bytes: IntGauge,
+    pub inflight_limit: IntGauge,
+    partitions: IntGaugeVec,
+    writable_partitions: IntGaugeVec,
+}
+
+impl Standing {
+    pub(super) fn register(r: &Registrar<'_>) -> Self {
+        Self {
+            ready: r.gauge("service_ready", "1 while /health/ready answers 200"),
+            worker_threads: r.gauge("service_worker_threads", "Threads that serve requests"),
+            inflight_bytes: r.gauge("ingest_inflight_bytes", "Bytes of the budget that requests hold"),
+            inflight_limit: r.gauge("ingest_inflight_limit_bytes", "The budget: INGEST_MAX_INFLIGHT_BYTES"),
+            partitions: r.gauges("kafka_topic_partitions", "Partitions, as last seen", &["topic"]),
+            writable_partitions: r.gauges(
+                "kafka_topic_writable_partitions",
+                "Partitions known to have a leader and enough in-sync replicas",
+                &["topic"],
+            ),
+        }
+    }
+
+    pub fn set_topic(&self, topic: &str, partitions: usize, writable: usize) {
+        self.partitions.with_label_values(&[topic]).set(partitions as i64);
+        self.writable_partitions.with_label_values(&[topic]).set(writable as i64);
+    }
+}
