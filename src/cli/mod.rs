@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod completions;
 mod config;
 mod dev;
 mod healthcheck;
@@ -38,6 +39,8 @@ enum Command {
     Config,
     /// Exit 0 if the service on this machine is ready
     Healthcheck,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -50,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::Token(arguments) => settings().and_then(|settings| token::run(&settings, &arguments)),
         Command::Config => settings().and_then(|settings| config::run(Box::leak(settings.into()))),
         Command::Healthcheck => settings().and_then(|settings| healthcheck::run(&settings)),
+        Command::Completions { shell } => completions::run(shell),
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
