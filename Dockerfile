@@ -1,0 +1,27 @@
+# The builder needs Rust, a C and C++ compiler, make, perl and CA certificates. The runtime needs nothing.
+ARG BUILDER_IMAGE=rust:1-bookworm
+ARG RUNTIME_IMAGE=scratch
+
+FROM ${BUILDER_IMAGE} AS build
+ARG CARGO_TARGET_DIR=/cache/target
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/cache cargo install --locked --no-track --path . --root /image/usr/local
+# Beside the binary: the C library that it was linked against, the certificate authorities, a user, and the licence.
+RUN strip /image/usr/local/bin/wolfram \
+    && cp --parents --dereference $(ldd /image/usr/local/bin/wolfram | grep -o '/[^ ]*') \
+        /etc/ssl/certs/ca-certificates.crt /image \
+    && echo 'hosts: files dns' >/image/etc/nsswitch.conf \
+    && echo 'wolfram:x:65532:65532::/:/sbin/nologin' >/image/etc/passwd \
+    && cp LICENSE /image
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /image /
+ARG SERVICE_VERSION
+# The OpenSSL inside librdkafka would look for the authorities elsewhere.
+ENV PATH=/usr/local/bin SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt SERVICE_VERSION=${SERVICE_VERSION}
+LABEL org.opencontainers.image.title=wolfram org.opencontainers.image.licenses=Apache-2.0
+USER 65532:65532
+EXPOSE 8080
+HEALTHCHECK --interval=5s --timeout=4s --start-period=10s CMD ["wolfram", "healthcheck"]
+ENTRYPOINT ["wolfram"]
