@@ -3,14 +3,19 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod actor_view;
 mod answers;
 mod api_docs;
 mod attributes;
 mod batches;
+mod browser;
 mod checks;
 mod collector;
 mod commands;
+mod completions;
 mod compression;
+mod configuration_page;
+mod daemon;
 mod data;
 mod deliveries;
 mod grants;
@@ -19,7 +24,9 @@ mod health;
 mod logs;
 mod metrics;
 mod modes;
+mod monitoring;
 mod origins;
+mod pages;
 mod providers;
 mod quotas;
 mod records;
