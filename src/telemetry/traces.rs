@@ -6,7 +6,10 @@ use anyhow::Context as _;
 use opentelemetry::{
     Context, ContextGuard, KeyValue,
     propagation::{Extractor, TextMapPropagator},
-    trace::{SpanBuilder, SpanKind, Status, TraceContextExt, Tracer as _, TracerProvider},
+    trace::{
+        SpanBuilder, SpanContext, SpanKind, Status, TraceContextExt, TraceFlags, TraceState, Tracer as _,
+        TracerProvider,
+    },
 };
 use opentelemetry_otlp::{
     Protocol, SpanExporter, WithExportConfig, WithTonicConfig, tonic_types::transport::ClientTlsConfig,
@@ -14,7 +17,7 @@ use opentelemetry_otlp::{
 use opentelemetry_sdk::{
     Resource,
     propagation::TraceContextPropagator,
-    trace::{SdkTracer, SdkTracerProvider},
+    trace::{IdGenerator, RandomIdGenerator, SdkTracer, SdkTracerProvider},
 };
 
 use crate::{
@@ -22,7 +25,7 @@ use crate::{
     eventing::{self, kafka::Header},
 };
 
-/// Starts spans when tracing is on. When it is off, the caller's context passes through unchanged.
+/// Starts spans when tracing is on. When it is off, the caller's context passes through unchanged, or a new one begins.
 pub struct Tracer(Option<(SdkTracerProvider, SdkTracer)>);
 
 impl Tracer {
@@ -64,7 +67,9 @@ impl Tracer {
     }
 
     fn start(&self, name: &'static str, kind: SpanKind, parent: Context) -> Trace {
-        let Some((_, tracer)) = &self.0 else { return Trace(parent) };
+        let Some((_, tracer)) = &self.0 else {
+            return Trace(if parent.has_active_span() { parent } else { parent.with_remote_span_context(new_trace()) });
+        };
         Trace(parent.with_span(tracer.build_with_context(SpanBuilder::from_name(name).with_kind(kind), &parent)))
     }
 
@@ -78,12 +83,18 @@ impl Tracer {
     }
 }
 
+/// Marked as sampled, or consumers that follow their parent's decision would record nothing either.
+fn new_trace() -> SpanContext {
+    let ids = RandomIdGenerator::default();
+    SpanContext::new(ids.new_trace_id(), ids.new_span_id(), TraceFlags::SAMPLED, false, TraceState::NONE)
+}
+
 /// A place in a trace.
 #[derive(Clone)]
 pub struct Trace(Context);
 
 impl Trace {
-    /// `traceparent` and `tracestate`, for a record; none outside a trace.
+    /// `traceparent` and `tracestate`, for a record.
     pub fn headers(&self) -> Vec<Header<'static>> {
         let mut headers = Vec::new();
         eventing::trace::inject(&TraceContextPropagator::new(), &self.0, &mut headers);

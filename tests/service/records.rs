@@ -44,11 +44,11 @@ fn both_modes_write_the_same_record() {
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
-fn nothing_is_added_to_a_record() {
+fn only_a_trace_is_added_to_a_record() {
     let request = Request::binary("1").header("cookie", "a=b").header("x-request-id", "7").header("tracestate", "");
     assert_writes(&[], [(request, ())], |record, ()| {
         let names: Vec<_> = record.headers.iter().map(|(name, _)| name).collect();
-        assert_eq!(names, ["ce_specversion", "ce_id", "ce_source", "ce_type", "ce_time"]);
+        assert_eq!(names, ["ce_specversion", "ce_id", "ce_source", "ce_type", "ce_time", "traceparent"]);
     });
 }
 

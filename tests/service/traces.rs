@@ -37,7 +37,6 @@ fn with_tracing_off_a_valid_context_is_forwarded() {
     let rows = [
         (traced.clone(), "traceparent", Some(sampled.as_str())),
         (traced.clone().header("traceparent", &unsampled), "traceparent", Some(&unsampled)),
-        (traced.clone().header("traceparent", "garbage"), "traceparent", None),
         (traced.clone().header("tracestate", "a=1,b=2"), "tracestate", Some("a=1,b=2")),
         (traced.clone().append("tracestate", "a=1").append("tracestate", "b=2"), "tracestate", Some("a=1,b=2")),
         (traced.header("tracestate", ""), "tracestate", None),
@@ -45,6 +44,17 @@ fn with_tracing_off_a_valid_context_is_forwarded() {
         (own, "traceparent", Some(&sampled)),
     ];
     assert_headers(&[], rows);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn with_tracing_off_a_request_without_a_valid_context_begins_a_trace() {
+    let requests = [Request::binary("1"), Request::binary("2").header("traceparent", "garbage")];
+    assert_writes(&[], requests.map(|request| (request, ())), |record, ()| {
+        let parts: Vec<_> = record.header("traceparent").unwrap().split('-').collect();
+        assert_eq!(parts.iter().map(|part| part.len()).collect::<Vec<_>>(), [2, 32, 16, 2]);
+        assert_eq!(parts[3], "01");
+    });
 }
 
 #[test]
