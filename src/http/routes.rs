@@ -46,6 +46,10 @@ impl Operation {
 
 impl<'a> Route<'a> {
     pub fn of(path: &'a str) -> Option<Self> {
+        if let Some(file) = path.strip_prefix("/docs").filter(|file| file.is_empty() || file.starts_with('/')) {
+            return Some(if file == "/openapi.yaml" { Self::OpenApiYaml } else { Self::Docs(file) });
+        }
+        let path = path.strip_suffix('/').unwrap_or(path);
         Some(match path {
             "/v1/events" => Self::Api(Operation::Create),
             "/health/live" => Self::Operational(Operational::Live),
@@ -54,8 +58,7 @@ impl<'a> Route<'a> {
             "/actors" => Self::Operational(Operational::Actors),
             "/status" => Self::Operational(Operational::Status),
             "/openapi.json" => Self::OpenApiJson,
-            "/docs/openapi.yaml" => Self::OpenApiYaml,
-            _ if path == "/docs" || path.starts_with("/docs/") => Self::Docs(&path["/docs".len()..]),
+
             _ => {
                 let verb = path.strip_prefix("/v1/events")?;
                 match [":", "%3A", "%3a"].iter().find_map(|colon| verb.strip_prefix(colon))? {
