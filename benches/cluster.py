@@ -110,11 +110,6 @@ def running(setup: Setup, directory: Path) -> Iterator[Cluster]:
     first = PORT - 3 if setup.round_trip_ms else PORT
     ports = [first + 10 * n for n in range(setup.brokers)]
     with ExitStack() as stack:
-        if setup.round_trip_ms:
-            routes = [f"{port + 3}:{port + 2}" for port in ports]
-            relay = subprocess.Popen([sys.executable, BENCHES / "relay.py", str(setup.round_trip_ms), *routes])
-            stack.enter_context(relay)
-            stack.callback(relay.kill)
         stack.callback(subprocess.check_call, [KAFKA, "down", directory])
         subprocess.run(
             [KAFKA, "up", directory, str(first), str(setup.brokers)],
@@ -122,4 +117,10 @@ def running(setup: Setup, directory: Path) -> Iterator[Cluster]:
             stdout=subprocess.DEVNULL,
             check=True,
         )
+        # Only now is the last cluster's port surely free.
+        if setup.round_trip_ms:
+            routes = [f"{port + 3}:{port + 2}" for port in ports]
+            relay = subprocess.Popen([sys.executable, BENCHES / "relay.py", str(setup.round_trip_ms), *routes])
+            stack.enter_context(relay)
+            stack.callback(relay.kill)
         yield Cluster(ports)
