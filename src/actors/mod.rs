@@ -19,6 +19,7 @@ mod broker_health;
 #[cfg(feature = "fault-injection")]
 mod faults;
 mod key_refresher;
+mod pace;
 mod publisher;
 mod restart;
 mod shutdown;

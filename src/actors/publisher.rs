@@ -1,10 +1,10 @@
 //! The only caller of produce. It takes requests in arrival order, and never waits for Kafka.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ractor::{Actor, ActorRef};
 
-use super::{Handled, Tree, address::Letter};
+use super::{Handled, Tree, address::Letter, pace::Pace};
 use crate::{
     kafka::{Outgoing, Ticket},
     telemetry::Counted,
@@ -18,33 +18,52 @@ pub enum Message {
     Publish(Vec<Outgoing>, Ticket),
     /// A producer has delivery reports.
     Reports,
+    /// The next round of sending is due.
+    Round,
     Tick,
 }
 
 pub struct Publisher(pub &'static Tree);
 
+pub struct State {
+    pace: Pace,
+    awaits_round: bool,
+    _up: Counted,
+}
+
 impl Actor for Publisher {
     type Msg = Letter<Message>;
-    type State = Counted;
+    type State = State;
     type Arguments = ();
 
-    async fn pre_start(&self, myself: ActorRef<Self::Msg>, (): ()) -> Handled<Counted> {
+    async fn pre_start(&self, myself: ActorRef<Self::Msg>, (): ()) -> Handled<State> {
         self.0.outbox.lock().revive()?;
-        let up = self.0.publisher.occupy(myself);
+        let _up = self.0.publisher.occupy(myself);
         self.0.publisher.nudge(Message::Tick);
-        Ok(up)
+        Ok(State { pace: Pace::new(Instant::now()), awaits_round: false, _up })
     }
 
-    async fn handle(&self, myself: ActorRef<Self::Msg>, letter: Self::Msg, _: &mut Counted) -> Handled {
+    async fn handle(&self, myself: ActorRef<Self::Msg>, letter: Self::Msg, state: &mut State) -> Handled {
         let (message, _timer) = letter.open();
-        let mut outbox = self.0.outbox.lock();
+        let (address, mut outbox) = (self.0.publisher, self.0.outbox.lock());
         match message {
             Message::Publish(records, ticket) => outbox.accept(records, ticket),
             Message::Reports => outbox.collect()?,
+            Message::Round => state.awaits_round = false,
             Message::Tick => {
-                outbox.expire()?;
                 outbox.collect()?;
-                self.0.publisher.remind(&myself, TICK, Message::Tick);
+                outbox.expire()?;
+                address.remind(&myself, TICK, Message::Tick);
+            }
+        }
+        if outbox.has_waves() {
+            match state.pace.start_round(address.vitals.mailbox_depth.get() as u32, Instant::now()) {
+                Ok(()) => outbox.dispatch(),
+                Err(_) if state.awaits_round => {}
+                Err(wait) => {
+                    state.awaits_round = true;
+                    address.remind(&myself, wait, Message::Round);
+                }
             }
         }
         Ok(())

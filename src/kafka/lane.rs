@@ -4,7 +4,10 @@ use std::collections::VecDeque;
 
 use super::{Outcome, Outgoing, Trouble, health::RECORD_OVERHEAD, ticket::Claim};
 
-/// Records leave a lane in waves, one wave at a time, and gather while it is away.
+/// librdkafka sends no more for a partition that has more records in flight than this.
+const SMALL_WAVE: usize = 4;
+
+/// Records leave a lane in waves, one wave at a time, and gather while it is away. Only a small wave can be joined.
 ///
 /// A wave fits the topic's size limit, so the broker never refuses a batch for its sum. A record that is still
 /// here is certainly not written. And librdkafka, which spins while a partition has more than it may send, never has.
@@ -26,13 +29,16 @@ impl Lane {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.flying == 0 && !self.held.is_empty()
+        !self.held.is_empty() && (self.flying == 0 || self.flying + self.held.len() <= SMALL_WAVE)
     }
 
-    /// The next wave, of a lane that is ready. Each of its records must be reported to [`Lane::land`].
+    /// The records that leave now, from a lane that is ready. Each must be reported to [`Lane::land`].
     pub fn take_wave(&mut self, max_record_bytes: usize) -> impl Iterator<Item = (Outgoing, Claim)> {
         let room = self.wave_cap.unwrap_or(usize::MAX).min(max_record_bytes + RECORD_OVERHEAD);
-        (self.wave_records, self.wave_bytes) = (0, 0);
+        if self.flying == 0 {
+            (self.wave_records, self.wave_bytes) = (0, 0);
+        }
+        let before = self.wave_records;
         for (record, _) in &self.held {
             let bytes = self.wave_bytes + record.size + RECORD_OVERHEAD;
             if bytes > room && self.wave_records > 0 {
@@ -40,8 +46,8 @@ impl Lane {
             }
             (self.wave_records, self.wave_bytes) = (self.wave_records + 1, bytes);
         }
-        self.flying = self.wave_records;
-        self.held.drain(..self.wave_records)
+        self.flying += self.wave_records - before;
+        self.held.drain(..self.wave_records - before)
     }
 
     /// Notes that a record of the wave has ended, and returns what to tell its sender.

@@ -1,4 +1,4 @@
-//! The project's only `unsafe`: parts of librdkafka that the `rdkafka` crate does not wrap.
+//! The project's only `unsafe`: what we need of librdkafka and its threads that the `rdkafka` crate does not wrap.
 #![allow(unsafe_code)]
 
 use std::{
@@ -198,3 +198,24 @@ impl<C: Native> Drop for Enrolled<C> {
 fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "")).unwrap_or_default()
 }
+
+/// Runs `create` so that the threads which it starts do not preempt the thread that wakes them.
+///
+/// librdkafka wakes a broker's thread for each record. If that thread took the core at once, it would send a wave
+/// as several small requests, and then spin until the first was answered.
+pub fn without_preemption<T>(create: impl FnOnce() -> T) -> T {
+    set_batch_policy(true);
+    let created = create();
+    set_batch_policy(false);
+    created
+}
+
+#[cfg(target_os = "linux")]
+fn set_batch_policy(batch: bool) {
+    let policy = if batch { libc::SCHED_BATCH } else { libc::SCHED_OTHER };
+    // SAFETY: it only reads the parameter, for which zero is valid. If it is not allowed, nothing changes.
+    unsafe { libc::pthread_setschedparam(libc::pthread_self(), policy, &std::mem::zeroed()) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn set_batch_policy(_: bool) {}

@@ -13,8 +13,7 @@ use rdkafka::{
 use slab::Slab;
 
 use super::{
-    Evidence, Health, Outcome, Outgoing, Ticket, Trouble, lane::Lane, native::Doorbell, producer::Producer,
-    ticket::Claim,
+    Health, Outcome, Outgoing, Ticket, Trouble, lane::Lane, native::Doorbell, producer::Producer, ticket::Claim,
 };
 use crate::telemetry::{Metrics, ProduceLatency, ProducerSeries, logs::Throttle};
 
@@ -96,7 +95,7 @@ impl Outbox {
         })
     }
 
-    /// Puts a request's records in their lanes, in order, and sends what can be sent.
+    /// Puts a request's records in their lanes, in order.
     pub fn accept(&mut self, records: Vec<Outgoing>, ticket: Ticket) {
         let (evidence, now, ticket) = (self.health.evidence(), Instant::now(), Arc::new(ticket));
         for (index, record) in records.into_iter().enumerate() {
@@ -109,15 +108,15 @@ impl Outbox {
             let id = LaneId { topic: record.topic, partition: record.partition(known.writable.len()) };
             topic.lanes.resize_with(topic.lanes.len().max(known.writable.len()), Lane::default);
             let lane = &mut topic.lanes[id.partition];
-            if !lane.is_ready() {
+            let was_ready = lane.is_ready();
+            lane.hold(record, claim);
+            if lane.is_ready() && !was_ready {
                 self.stirred.push(id);
             }
-            lane.hold(record, claim);
         }
-        self.dispatch(&evidence, now);
     }
 
-    /// Settles the records that Kafka has answered for, and sends those that waited behind them.
+    /// Settles the records that Kafka has answered for.
     pub fn collect(&mut self) -> Result<(), FatalError> {
         let now = Instant::now();
         for carrier in 0..self.carriers.len() {
@@ -131,11 +130,11 @@ impl Outbox {
             self.health.set_fatal(true);
             return Err(FatalError(format!("{code}: {reason}")));
         }
-        self.dispatch(&self.health.evidence(), now);
+
         Ok(())
     }
 
-    /// Keeps the deadlines. Call it a few times a second, and then [`Outbox::collect`].
+    /// Keeps the deadlines. Call it a few times a second.
     pub fn expire(&mut self) -> KafkaResult<()> {
         let (evidence, now, timeout) = (self.health.evidence(), Instant::now(), self.delivery_timeout);
         let is_late = |claim: &Claim| now >= claim.ticket.admitted + timeout;
@@ -147,7 +146,9 @@ impl Outbox {
                 while let Some(claim) = topic.lanes[partition].withdraw(|claim| outage.is_some() || is_late(claim)) {
                     topic.settle(claim, Outcome::NotWritten(outage.unwrap_or(delay)), now);
                 }
-                self.stirred.push(LaneId { topic: index, partition });
+                if topic.lanes[partition].is_ready() {
+                    self.stirred.push(LaneId { topic: index, partition });
+                }
             }
         }
         for index in 0..self.carriers.len() {
@@ -209,8 +210,13 @@ impl Outbox {
         self.carriers[0].producer.raise_fatal_error();
     }
 
-    fn dispatch(&mut self, evidence: &Evidence, now: Instant) {
-        let mut refused = Vec::new();
+    pub fn has_waves(&self) -> bool {
+        !self.stirred.is_empty()
+    }
+
+    /// Hands the next wave of every ready lane to its producer.
+    pub fn dispatch(&mut self) {
+        let (evidence, now, mut refused) = (self.health.evidence(), Instant::now(), Vec::new());
         for id in self.stirred.drain(..) {
             let (known, topic) = (&evidence.topics[id.topic], &mut self.topics[id.topic]);
             let (lane, carrier) = (&mut topic.lanes[id.partition], &mut self.carriers[id.partition % PRODUCERS]);

@@ -28,8 +28,9 @@ pub struct Report {
 
 impl Producer {
     pub fn new(config: &ClientConfig, doorbell: Doorbell, series: &'static ProducerSeries) -> KafkaResult<Self> {
-        let producer =
-            RingingProducer::new(context::create(&statistics::switched_on(config), Inbox::default())?, doorbell);
+        let config = statistics::switched_on(config);
+        let client = native::without_preemption(|| context::create(&config, Inbox::default()))?;
+        let producer = RingingProducer::new(client, doorbell);
         *producer.client.context().tally.lock() = Some(Tally::new(series));
         Ok(Self(producer))
     }
