@@ -31,14 +31,14 @@ fn create_answers_with_the_resource() {
 }
 
 #[test]
-fn an_encoded_colon_and_a_query_do_not_change_the_route() {
+fn an_encoded_colon_a_trailing_slash_and_a_query_do_not_change_the_route() {
     let topic = Topic::mock(1);
     let service = Wolfram::on(&topic).start();
     service.send(&Request::binary("a").path("/v1/events?from=test")).expect(200);
     service.send(&Request::binary("slash").path("/v1/events/")).expect(200);
     service.send(&Request::batch(json!([event("b")])).path("/v1/events%3AbatchCreate")).expect(200);
     assert_eq!(service.send(&Request::binary("c").path("/v1/events%3avalidate")).expect(200)["valid"], true);
-    assert_eq!(topic.ids(), ["a", "b"]);
+    assert_eq!(topic.ids(), ["a", "slash", "b"]);
 }
 
 #[test]
