@@ -91,19 +91,21 @@ impl Check {
 
     async fn verify(&self, authorization: Option<&[u8]>) -> Result<Caller, Denial> {
         let token = bearer_token(authorization)?;
-        match (self.decide(token), &self.provider) {
-            (Err(Denial::BadSignature | Denial::NoKeys), Some(provider)) => {
-                if self.keyring.load().lacks_key_for(token) {
-                    Box::pin(provider.refetch()).await;
+        let provider = {
+            let keyring = self.keyring.load();
+            match (self.decide(&keyring, token), &self.provider) {
+                (Err(Denial::BadSignature | Denial::NoKeys), Some(provider)) if keyring.lacks_key_for(token) => {
+                    provider
                 }
-                self.decide(token)
+                (decision, _) => return decision,
             }
-            (decision, _) => decision,
-        }
+        };
+        Box::pin(provider.refetch()).await;
+        self.decide(&self.keyring.load(), token)
     }
 
-    fn decide(&self, token: &[u8]) -> Result<Caller, Denial> {
-        self.keyring.load().verify(token, |claims| match &self.settings.required_scope {
+    fn decide(&self, keyring: &Keyring, token: &[u8]) -> Result<Caller, Denial> {
+        keyring.verify(token, |claims| match &self.settings.required_scope {
             Some(scope) if !claims.has_scope(scope) => Err(Denial::ScopeMissing),
             _ => Ok(Caller::of(claims, self.settings, &self.ledger)),
         })

@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use jsonschema::{PatternOptions, Retrieve, Uri, ValidationError, Validator};
 use reqwest::Url;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use self::{instance::Instance, view::Instances};
@@ -87,12 +88,15 @@ fn quoted(text: impl ToString) -> String {
 fn compile(file: &Path) -> Result<Validator<Instances>> {
     let schema = read_schema(file)?;
     let location = Url::from_file_path(path::absolute(file)?).map_err(|()| anyhow!("it has no file URL"))?;
-    let id = schema["$id"].as_str().and_then(|id| location.join(id).ok()).unwrap_or_else(|| location.clone());
+    let id = ["$id", "id"].iter().find_map(|name| schema[name].as_str());
+    let id = id.and_then(|id| location.join(id).ok()).unwrap_or_else(|| location.clone());
     let options = jsonschema::options_for::<Instances>()
         .with_base_uri(location.as_str())
         .with_retriever(Files { location, id })
         // The default engine backtracks, so a sender could make one string cost seconds.
         .with_pattern_options(PatternOptions::regex())
+        // The default check builds a `Value` from the sender's string.
+        .with_content_media_type(media::JSON, |text| serde_json::from_str::<IgnoredAny>(text).is_ok())
         .should_validate_formats(true);
     options.build(&schema).map_err(|error| match error.instance_path().as_str() {
         "" => anyhow!("{error}"),
@@ -108,7 +112,7 @@ fn read_schema(file: &Path) -> Result<Value> {
 /// Follows a `$ref` to a local file, and nowhere else.
 struct Files {
     location: Url,
-    /// The schema's `$id`, against which its references were resolved.
+    /// The schema's `$id` (`id` in draft 4), against which its references were resolved.
     id: Url,
 }
 

@@ -162,3 +162,54 @@ impl<'a> Array<'a, Instances> for &'a [Instance<'a>] {
         items.windows(2).all(|pair| pair[0] != pair[1])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use serde_json::json;
+
+    use super::*;
+
+    fn random_value(random: &mut Rng, depth: usize) -> Value {
+        let length = random.usize(..4);
+        match random.usize(..if depth == 0 { 1 } else { 3 }) {
+            0 => json!([null, true, false, 0, -0.0, 1, 1.0, -2, 2.5, "", "a", "éé"])[random.usize(..12)].clone(),
+            1 => (0..length).map(|_| random_value(random, depth - 1)).collect(),
+            _ => (0..length).map(|_| (["a", "b", "cc"][random.usize(..3)], random_value(random, depth - 1))).collect(),
+        }
+    }
+
+    /// Above all, no verdict may rest on the empty [`Node::to_value`].
+    #[test]
+    fn verdicts_and_errors_are_those_that_the_library_gives_for_a_value() {
+        let schemas = json!([
+            {"enum": [null, 1, "a", [], [1], {"a": 0}]}, {"const": [0]}, {"const": {"a": null}}, {"const": null},
+            {"not": {"enum": [null]}}, {"uniqueItems": true}, {"type": ["integer", "boolean"]},
+            {"minimum": 0, "multipleOf": 2, "maxLength": 1, "pattern": "a", "minItems": 2, "maxProperties": 1},
+            {"required": ["a", "cc"]}, {"propertyNames": {"const": "a"}}, {"dependentRequired": {"a": ["b"]}},
+            {"properties": {"b": {"$ref": "#"}, "a": {"type": "array"}}, "additionalProperties": false},
+            {"patternProperties": {"^c": {"type": "null"}}, "unevaluatedProperties": {"type": "number"}},
+            {"prefixItems": [{"type": "number"}], "unevaluatedItems": false}, {"contains": {"const": 1}, "maxContains": 1},
+            {"oneOf": [{"items": {"type": "string"}}, {"type": "array", "minItems": 1}]},
+            {"anyOf": [{"properties": {"a": {"const": "a"}}}, {"properties": {"a": {"const": 1}}}]},
+            {"if": {"required": ["a"]}, "then": {"required": ["b"]}, "else": {"items": {"$ref": "#"}, "maxItems": 2}},
+        ]);
+        let mut random = Rng::with_seed(8);
+        let summary = |error: ValidationError<'_>| (error.instance_path().to_string(), error.schema_path().to_string());
+        for schema in schemas.as_array().unwrap() {
+            let ours = jsonschema::options_for::<Instances>().build(schema).unwrap();
+            let theirs = jsonschema::validator_for(schema).unwrap();
+            for _ in 0..1000 {
+                let value = random_value(&mut random, 2);
+                let text = value.to_string();
+                let verdict = validate(&ours, &serde_json::from_str(&text).unwrap()).map_err(summary);
+                match verdict {
+                    Ok(()) => assert!(theirs.is_valid(&value), "{text} passed {schema}"),
+                    Err(ours) => {
+                        assert!(theirs.iter_errors(&value).map(summary).any(|e| e == ours), "{text}, {schema}")
+                    }
+                }
+            }
+        }
+    }
+}
