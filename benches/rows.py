@@ -1,9 +1,11 @@
 """What is measured, and the target of each row. To add a row, add a line to ROWS."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 KIB = 1024
+PROVIDER_PORT = 24317
 COLLECTOR_PORT = 24318
 
 Mode = Literal["binary", "structured", "base64", "batch"]
@@ -32,6 +34,7 @@ class Load:
     extensions: int = 0  # Of 128 bytes each.
     keys: int = 1000
     tokens: int = 1
+    algorithm: Literal["HS256", "RS256"] = "HS256"
     validate: bool = False
     gzip: bool = False
     flaw: Literal["token", "event"] | None = None
@@ -91,6 +94,23 @@ ONE_TRACE_IN_TEN = (
     ("OTEL_TRACES_SAMPLER", "traceidratio"),
     ("OTEL_TRACES_SAMPLER_ARG", "0.1"),
 )
+PROVIDER = (("AUTH_JWKS_URL", f"http://127.0.0.1:{PROVIDER_PORT}/keys"), ("AUTH_AUDIENCE", "bench"))
+SCHEMA_FILE = Path(__file__).resolve().with_name("readings.schema.json")
+SCHEMA = (("INGEST_SCHEMAS", f"[{{ type = 'com.example.telemetry', file = '{SCHEMA_FILE}' }}]"),)
+# Every event is tried against all of these, and passes. The topic is the one that a row of 12 partitions reads.
+RULES = (
+    ("AUTH_GRANTS", "[{ sources = ['/devices/{sub}'] }, { sources = ['/gateway/*'], types = ['com.example.*'] }]"),
+    ("AUTH_QUOTAS", "[{ events-per-second = 1000000, bytes-per-second = '1 GiB' }]"),
+    (
+        "KAFKA_ROUTES",
+        "[{ types = ['*.order.*'], topic = 'bench-12' }, { types = ['*.telemetry'], topic = 'bench-12' }]",
+    ),
+    ("INGEST_PARTITION_KEY", "extension"),
+    ("HTTP_CORS_ORIGINS", "https://app.example.com"),
+    ("HTTP_WEBHOOK_ORIGINS", "events.example.com"),
+)
+RS256 = Load(algorithm="RS256", tokens=100, env=PROVIDER)
+EVERYTHING = replace(RS256, tls=True, gzip=True, env=PROVIDER + SCHEMA + RULES)
 
 ROWS = [
     Row("start", Load(driver="start"), {"ready": 0.2}),
@@ -123,6 +143,9 @@ ROWS = [
     Row("tls", Load(tls=True), {"rate": 0.7}, baseline=Load()),
     Row("gzip", Load(gzip=True), {"rate": 0.7}, baseline=Load()),
     Row("gzip-batch", replace(batch(16), gzip=True), {"rate": 0.7}, baseline=batch(16)),
+    Row("rs256", RS256, {"rate": 0.7}, baseline=Load()),
+    Row("schemas", Load(env=SCHEMA), {"rate": 0.7}, baseline=Load()),
+    Row("everything", EVERYTHING, {"rate": 0.7}, baseline=Load()),
     Row("hot-key", Load(keys=1), NO_CLIFF, NO_SPIN, baseline=Load()),
     Row("partitions-1", Load(partitions=1), NO_CLIFF, NO_SPIN, baseline=Load()),
     Row("partitions-120", Load(partitions=120), NO_CLIFF, NO_SPIN, baseline=Load()),

@@ -15,6 +15,7 @@ from pathlib import Path
 import chart
 import cluster
 import collector
+import provider
 import report
 from measure import Meter
 from options import ROOT, parse
@@ -75,6 +76,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwinds, so that brokers and servers are stopped.
     collector.start()
+    provider.start()
 
     dialect, log = DIALECTS[OURS], options.out / f"{OURS}.log"
     ours = Server(OURS, dialect, ("127.0.0.1", PORT), "bench", dialect.ready_path, log, [str(binary)], options.env)

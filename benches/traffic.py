@@ -11,6 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+import provider
+from provider import base64url
 from rows import Load
 
 SECRET = "a-benchmark-secret-of-32-characters"
@@ -87,18 +89,19 @@ def events(load: Load, seed: int) -> list[Event]:
 
 
 @cache
-def token(subject: int, secret: str) -> str:
-    def encode(part: bytes) -> bytes:
-        return base64.urlsafe_b64encode(part).rstrip(b"=")
-
+def token(subject: int, secret: str, algorithm: str) -> str:
+    header = {"alg": algorithm, "typ": "JWT"}
     claims = {"sub": f"client-{subject}", "scope": "events:write", "exp": int(time.time()) + 86_400}
-    signed = encode(compact({"alg": "HS256", "typ": "JWT"})) + b"." + encode(compact(claims))
-    return (signed + b"." + encode(hmac.digest(secret.encode(), signed, "sha256"))).decode()
+    if algorithm == "RS256":
+        header["kid"], claims["aud"] = provider.KEY_ID, "bench"
+    signed = base64url(compact(header)) + b"." + base64url(compact(claims))
+    signature = provider.sign(signed) if algorithm == "RS256" else hmac.digest(secret.encode(), signed, "sha256")
+    return (signed + b"." + base64url(signature)).decode()
 
 
 def wolfram(load: Load, group: list[Event], index: int, _topic: str) -> Request:
     secret = SECRET[::-1] if load.flaw == "token" else SECRET
-    headers = {"authorization": f"Bearer {token(index % load.tokens, secret)}"}
+    headers = {"authorization": f"Bearer {token(index % load.tokens, secret, load.algorithm)}"}
     # Some servers route a custom method only when its colon is escaped.
     path = "/v1/events%3Avalidate" if load.validate else "/v1/events"
     event = group[0]
