@@ -130,11 +130,7 @@ fn the_costliest_data_is_refused_in_bounded_memory() {
     });
     let (wolfram, _directory) = with_schema(Wolfram::on(&topic), &[("schema.json", schema)]);
     let service = wolfram.env("TOKIO_WORKER_THREADS", "1").start();
-    let peak_mib = || {
-        let status = fs::read_to_string(format!("/proc/{}/status", service.pid())).unwrap();
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
-    };
-    let before = peak_mib();
+    let before = service.peak_mib();
     let list = |item: &str| format!(r#"{{"list": [{}0]}}"#, item.repeat(1_000_000 / item.len()));
     let rows = [
         (list("0,"), "/list", "anyOf"),
@@ -144,7 +140,7 @@ fn the_costliest_data_is_refused_in_bounded_memory() {
         (format!(r#"{{"tree": {}0{}}}"#, r#"{"t":"#.repeat(100), "}".repeat(100)), "/tree", "oneOf"),
     ];
     each(rows, |(data, pointer, rule)| assert_violation(&service, &binary(&**data), pointer, rule));
-    assert!(peak_mib() - before < 80, "from {before} to {} MiB", peak_mib());
+    assert!(service.peak_mib() < before + 80, "from {before} to {} MiB", service.peak_mib());
 }
 
 #[test]

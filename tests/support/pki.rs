@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
+use rustls::ServerConfig;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tempfile::TempDir;
 
 pub struct Authority {
@@ -57,6 +60,14 @@ impl Identity {
     /// The key, then the certificate.
     pub fn pem(&self) -> Vec<u8> {
         [fs::read(&self.key).unwrap(), fs::read(&self.cert).unwrap()].concat()
+    }
+
+    pub fn for_server(&self) -> Arc<ServerConfig> {
+        let chain = vec![CertificateDer::from_pem_file(&self.cert).unwrap()];
+        let key = PrivateKeyDer::from_pem_file(&self.key).unwrap();
+        let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        Arc::new(builder.with_single_cert(chain, key).unwrap())
     }
 
     pub fn for_client(&self) -> reqwest::Identity {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
@@ -10,9 +10,10 @@ use std::thread;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, EncodingKey, Header};
 use parking_lot::Mutex;
+use rustls::{ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
-use super::claims;
+use super::{Identity, claims};
 
 pub const AUDIENCE: &str = "wolfram";
 pub const DISCOVERY: &str = "/.well-known/openid-configuration";
@@ -67,11 +68,17 @@ impl Provider {
         Self::behind("http", keys, Ok)
     }
 
-    /// `wrap` puts TLS around each connection.
-    pub fn behind<S: Read + Write>(
+    pub fn over_https(identity: &Identity, keys: &[&SigningKey]) -> Self {
+        let config = identity.for_server();
+        Self::behind("https", keys, move |socket| {
+            Ok(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket))
+        })
+    }
+
+    fn behind<S: Read + Write>(
         scheme: &str,
         keys: &[&SigningKey],
-        wrap: impl Fn(std::net::TcpStream) -> io::Result<S> + Send + 'static,
+        wrap: impl Fn(TcpStream) -> io::Result<S> + Send + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let provider = Self { issuer: format!("{scheme}://{}", listener.local_addr().unwrap()), pages: <_>::default() };

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustls::{ServerConnection, StreamOwned};
 use serde_json::json;
 
 use crate::support::{Identity, unix_time};
@@ -24,11 +23,7 @@ pub struct Provider {
 
 impl Provider {
     pub fn start(identity: &Identity, lifetime_seconds: i64) -> Arc<Self> {
-        let chain = vec![CertificateDer::from_pem_file(&identity.cert).unwrap()];
-        let key = PrivateKeyDer::from_pem_file(&identity.key).unwrap();
-        let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let builder = builder.with_safe_default_protocol_versions().unwrap();
-        let config = Arc::new(builder.with_no_client_auth().with_single_cert(chain, key).unwrap());
+        let config = identity.for_server();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("https://{}/token", listener.local_addr().unwrap());
         let provider = Arc::new(Self { url, issued: 0.into(), is_down: false.into(), lifetime: lifetime_seconds });
