@@ -18,8 +18,7 @@ RUN strip /image/usr/local/bin/wolfram \
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /image /
 ARG SERVICE_VERSION
-# The OpenSSL inside librdkafka would look for the authorities elsewhere.
-ENV PATH=/usr/local/bin SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt SERVICE_VERSION=${SERVICE_VERSION}
+ENV PATH=/usr/local/bin SERVICE_VERSION=${SERVICE_VERSION}
 LABEL org.opencontainers.image.title=wolfram org.opencontainers.image.licenses=Apache-2.0
 USER 65532:65532
 EXPOSE 8080

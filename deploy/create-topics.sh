@@ -18,6 +18,6 @@ create() {
 create "${KAFKA_TOPIC:-events.cloudevents.v1}" --partitions 12
 
 # A letter's key is the failed record's place, so compaction keeps one letter for each record. A letter holds the
-# whole record as JSON and base64, which can be several times its size.
+# whole record as JSON and base64, so it needs more room than the record did.
 create "${KAFKA_DLQ_TOPIC:-events.cloudevents.v1.dlq}" --partitions 3 \
-  --config cleanup.policy=compact --config max.message.bytes=$((16 * 1024 * 1024))
+  --config cleanup.policy=compact --config max.message.bytes=$((4 * 1024 * 1024))

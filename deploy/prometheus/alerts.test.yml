@@ -43,7 +43,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, service: wolfram, instance: a }
             exp_annotations:
-              summary: a cannot write to Kafka, though others can.
+              summary: a is not ready, though others are.
               runbook: docs/operations.md#wolframreplicaunready
       - { alertname: WolframUnready, eval_time: 8m }
       - alertname: WolframUnready
@@ -51,7 +51,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations:
-              summary: No replica can write to Kafka.
+              summary: No replica is ready.
               runbook: docs/operations.md#wolframunready
       - { alertname: WolframReplicaUnready, eval_time: 12m }
 

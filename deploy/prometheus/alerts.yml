@@ -16,7 +16,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: No replica can write to Kafka.
+          summary: No replica is ready.
           runbook: docs/operations.md#wolframunready
 
       - alert: WolframEventsFailing
@@ -37,7 +37,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} cannot write to Kafka, though others can."
+          summary: "{{ $labels.instance }} is not ready, though others are."
           runbook: docs/operations.md#wolframreplicaunready
 
       # A topic that was never found has no partitions at all.

@@ -1,9 +1,10 @@
 //! The status page and Swagger UI, in a real browser.
 
+use jsonwebtoken::Algorithm::ES256;
 use serde_json::json;
 
 use crate::browser::Browser;
-use crate::support::{Request, Topic, Wolfram, token, wait_until};
+use crate::support::{Provider, Request, SigningKey, Topic, Wolfram, token, wait_until};
 
 #[test]
 #[ignore = "needs Chromium: run scripts/test"]
@@ -37,6 +38,24 @@ fn the_status_page_follows_traffic_an_outage_and_the_services_end() {
 
     service.stop();
     browser.wait_for_text("#banner.bad", "No answer");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test"]
+fn the_status_page_names_missing_keys_and_a_routed_topics_trouble() {
+    let (provider, topic) = (Provider::with(&[]), Topic::mock(1));
+    provider.serve("/keys", "503 Unavailable", "");
+    topic.cluster().create_topic("orders", 1, 1).unwrap();
+    topic.cluster().partition_leader("orders", 0, None).unwrap();
+    let settings = [("AUTH_ALGORITHM", "ES256"), ("KAFKA_ROUTES", r#"[{ types = ["order"], topic = "orders" }]"#)];
+    let service = Wolfram::on(&topic).unset("AUTH_SECRET").envs(&provider.settings()).envs(&settings).listen();
+    let browser = Browser::open(&service.url("/status"));
+    browser.wait_for_text("#banner.bad", "no keys from the identity provider");
+    assert!(browser.text("#actors").contains("key_refresher"));
+
+    provider.publish(&[&SigningKey::new("1", ES256)]);
+    browser.wait_for_text("#banner.warn", "orders: the partition has no leader");
+    assert!(browser.text("#topics .good").contains(&topic.name) && browser.text("#topics tr.bad").contains("orders"));
 }
 
 #[test]
