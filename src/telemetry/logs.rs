@@ -21,6 +21,7 @@ pub use tracing_appender::non_blocking::WorkerGuard as Flusher;
 use tracing_subscriber::{
     filter::Targets,
     fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+    layer::{Context, Layer},
     prelude::*,
     registry::LookupSpan,
 };
@@ -34,7 +35,7 @@ pub fn install(level: LevelFilter) -> Flusher {
     // Libraries' detail would cost time on each request, and can include header values.
     let filter = Targets::new().with_target("wolfram", level).with_default(level.min(LevelFilter::WARN));
     let lines = tracing_subscriber::fmt::layer().event_format(JsonLines).with_writer(writer);
-    tracing_subscriber::registry().with(filter).with(lines).init();
+    tracing_subscriber::registry().with(filter).with(LibraryComplaints::default()).with(lines).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     flusher
 }
@@ -52,6 +53,16 @@ impl Throttle {
             last.insert(kind.into(), Instant::now());
         }
         due
+    }
+}
+
+/// Libraries complain at every attempt, such as each export to a collector that is down.
+#[derive(Default)]
+struct LibraryComplaints(Throttle);
+
+impl<S: Subscriber> Layer<S> for LibraryComplaints {
+    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
+        event.metadata().target().starts_with("wolfram") || self.0.allows(event.metadata().name())
     }
 }
 
