@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::{Gateway, compression::Coding};
 use crate::{
-    ingest::{Cause, Lease, Refusal, Unit},
+    ingest::{Cause, Lease, Refusal, Unit, Written},
     telemetry::Phase,
 };
 
@@ -21,6 +21,8 @@ use crate::{
 const LAP: Duration = Duration::from_secs(1);
 const STALL_BYTES: usize = 16 << 10;
 const STALLED_LAPS_IN_A_DRAIN: u32 = 3;
+/// While others wait for room, an upload must be on course to fill its own in this many laps.
+const LAPS_WHEN_CONTENDED: usize = 8;
 
 /// The room that a body of unknown length gets before it is given the whole limit.
 const SMALL_BODY: usize = 32 << 10;
@@ -74,8 +76,8 @@ impl Upload {
         within_limit(declared.unwrap_or(0))?;
 
         // Nothing is reserved for a body until it begins, and most arrive whole.
-        let (mut lease, mut share) = (gateway.budget.lease(), gateway.budget.upload_lease());
-        let mut body = self.next(gateway, false).await?.unwrap_or_default();
+        let (mut lease, mut share) = (gateway.budget.lease(), None);
+        let mut body = self.next(gateway, 0).await?.unwrap_or_default();
         if self.body.is_some() {
             let (mut buffer, mut next) = (Vec::new(), Some(body));
             while let Some(part) = next {
@@ -83,14 +85,15 @@ impl Upload {
                 within_limit(length)?;
                 if length > buffer.capacity() {
                     let room = declared.unwrap_or(if length <= SMALL_BODY { SMALL_BODY.min(most) } else { most });
-                    share.cover(room, deadline(self.waited)).await?;
+                    drop(share.take());
+                    share = Some(gateway.budget.upload_lease(room, deadline(self.waited)).await?);
                     lease.cover(room, deadline(self.waited)).await?;
                     buffer.reserve_exact(room.saturating_sub(buffer.len()));
                 }
                 buffer.extend_from_slice(&part);
                 // The connection can reuse its read buffer only once this part of it is let go.
                 drop(part);
-                next = self.next(gateway, true).await?;
+                next = self.next(gateway, buffer.capacity()).await?;
             }
             body = buffer.into();
         }
@@ -104,8 +107,8 @@ impl Upload {
         Ok((body, lease, deadline(self.waited)))
     }
 
-    /// Returns whether the connection can serve another request.
-    pub async fn discard_rest(self) -> bool {
+    /// Returns whether the connection can serve another request. When memory is short, closing it frees its buffers.
+    pub async fn discard_rest(self, memory_is_short: bool) -> bool {
         let Some(body) = self.body else { return true };
         if self.version == Version::HTTP_2 {
             if !self.leave_unread {
@@ -114,10 +117,10 @@ impl Upload {
             return true;
         }
         let is_small = body.size_hint().upper().is_some_and(|length| length <= HTTP1_DISCARD.0 as u64);
-        is_small && !self.leave_unread && discard(body, HTTP1_DISCARD).await
+        is_small && !memory_is_short && !self.leave_unread && discard(body, HTTP1_DISCARD).await
     }
 
-    async fn next(&mut self, gateway: &Gateway, holds_budget: bool) -> Result<Option<Bytes>, Refusal> {
+    async fn next(&mut self, gateway: &Gateway, room_held: usize) -> Result<Option<Bytes>, Refusal> {
         let allowed = gateway.settings.server.body_timeout;
         while let Some(body) = &mut self.body {
             self.leave_unread = true;
@@ -136,7 +139,7 @@ impl Upload {
             if body.is_end_stream() {
                 self.body = None;
             } else if self.waited >= self.lap_end.min(allowed) {
-                self.judge_lap(gateway, holds_budget)?;
+                self.judge_lap(gateway, room_held)?;
             }
             if part.is_some() {
                 self.leave_unread = false;
@@ -146,14 +149,17 @@ impl Upload {
         Ok(None)
     }
 
-    fn judge_lap(&mut self, gateway: &Gateway, holds_budget: bool) -> Result<(), Refusal> {
+    fn judge_lap(&mut self, gateway: &Gateway, room_held: usize) -> Result<(), Refusal> {
         let (stalled, phase) = (self.lap_bytes < STALL_BYTES, gateway.lifecycle.phase());
+        let is_slow = stalled || self.lap_bytes < room_held / LAPS_WHEN_CONTENDED;
         (self.lap_end, self.lap_bytes) = (self.waited + LAP, 0);
         self.stalled_laps_in_drain += u32::from(stalled && phase == Phase::DrainingHttp);
         let why = if self.waited >= gateway.settings.server.body_timeout {
             "the body did not arrive in the time allowed"
-        } else if stalled && holds_budget && gateway.budget.is_contended() {
-            "the body stalled while other requests waited for the room it held"
+        } else if is_slow && room_held > 0 && gateway.budget.is_contended() {
+            // This is shedding, and a congested network slows honest senders too.
+            let why = "the body came too slowly while other requests waited for the room it held";
+            return Err(Refusal::unpersistable(Written::No, why));
         } else if self.stalled_laps_in_drain >= STALLED_LAPS_IN_A_DRAIN || phase > Phase::DrainingHttp {
             "the body was still arriving when the service shut down"
         } else {

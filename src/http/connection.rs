@@ -55,12 +55,7 @@ pub struct Buffers {
 
 impl Buffers {
     pub const ROOMY: Self = Self { max_read: MAX_HEAD_BYTES, http2_window: HTTP2_STREAMS * HTTP2_STREAM_WINDOW };
-    pub const TIGHT: Self = Self { max_read: (16 << 10) - 1, http2_window: 65_535 };
-
-    /// TLS already holds a record of 16 KiB, and a read from it costs no system call.
-    fn under_tls(self) -> Self {
-        Self { max_read: self.max_read / 2, ..self }
-    }
+    pub const TIGHT: Self = Self { max_read: (8 << 10) - 1, http2_window: 65_535 };
 }
 
 pub async fn serve(gateway: &'static Gateway, stream: TcpStream, role: Role, buffers: Buffers) {
@@ -70,7 +65,7 @@ pub async fn serve(gateway: &'static Gateway, stream: TcpStream, role: Role, buf
     };
     match opened {
         Some(Opened::Plain(stream, role)) => speak(gateway, stream, role, buffers).await,
-        Some(Opened::Secure(stream, role)) => speak(gateway, stream, role, buffers.under_tls()).await,
+        Some(Opened::Secure(stream, role)) => speak(gateway, stream, role, buffers).await,
         None => {}
     }
 }

@@ -90,7 +90,7 @@ impl Gateway {
         if let Some(page) = page {
             origins::share(&mut response, page);
         }
-        if !upload.discard_rest().await {
+        if !upload.discard_rest(self.budget.is_contended()).await {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let timed_as = match route {

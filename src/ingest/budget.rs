@@ -9,11 +9,19 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Refusal, Written};
 
+const SMALL_UPLOAD: usize = 128 << 10;
+
+/// A waiting request holds its head and its connection's buffers, outside the budget. So a pool's queue ends
+/// where, at about this much each, it would hold as much again.
+const WAITER_BYTES: usize = 32 << 10;
+
 pub struct Budget {
     all: Pool,
-    /// Bodies that are still arriving also count here, in half the room. The other half is always there for
-    /// requests that arrive whole, however many uploads stall.
+    /// Bodies that are still arriving also count here, in half the room.
     uploads: Pool,
+    /// When that is full, small ones count here instead of queueing behind large ones. What the two leave is always
+    /// there for requests that arrive whole, however many uploads stall.
+    small_uploads: Pool,
 }
 
 struct Pool {
@@ -31,7 +39,7 @@ pub struct Lease {
 impl Budget {
     pub fn new(size: usize) -> Self {
         let pool = |size| Pool { bytes: Semaphore::new(size), size, waiters: AtomicUsize::new(0) };
-        Self { all: pool(size), uploads: pool(size / 2) }
+        Self { all: pool(size), uploads: pool(size / 2), small_uploads: pool(size / 8) }
     }
 
     /// An empty lease.
@@ -39,14 +47,18 @@ impl Budget {
         Lease { pool: &self.all, permit: None }
     }
 
-    /// An empty lease on the uploads' share.
-    pub fn upload_lease(&'static self) -> Lease {
-        Lease { pool: &self.uploads, permit: None }
+    /// A lease on the uploads' share, waiting its turn until `deadline`.
+    pub async fn upload_lease(&'static self, bytes: usize, deadline: Instant) -> Result<Lease, Refusal> {
+        let mut lease = Lease { pool: &self.uploads, permit: None };
+        if bytes <= SMALL_UPLOAD && lease.try_cover(bytes).is_err() {
+            lease.pool = &self.small_uploads;
+        }
+        lease.cover(bytes, deadline).await.map(|()| lease)
     }
 
     /// Whether some request is waiting for room.
     pub fn is_contended(&self) -> bool {
-        self.all.waiters.load(Relaxed) + self.uploads.waiters.load(Relaxed) > 0
+        [&self.all, &self.uploads, &self.small_uploads].iter().any(|pool| pool.waiters.load(Relaxed) > 0)
     }
 
     pub fn in_use(&self) -> usize {
@@ -59,6 +71,9 @@ impl Lease {
     pub async fn cover(&mut self, bytes: usize, deadline: Instant) -> Result<(), Refusal> {
         if self.try_cover(bytes).is_ok() {
             return Ok(());
+        }
+        if self.pool.waiters.load(Relaxed) > self.pool.size / WAITER_BYTES {
+            return self.add(None);
         }
         let _waiting = Waiting::new(&self.pool.waiters);
         let more = self.pool.bytes.acquire_many(self.shortfall(bytes));
