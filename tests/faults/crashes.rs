@@ -1,0 +1,158 @@
+//! The service's own parts fail: an actor panics, the producer breaks, the process is killed.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use crate::history::{Disconnects, History, Outcome};
+use crate::rig::{Load, Shape, Trial, fixed_address, inject};
+use crate::shutdown::assert_drained_in_order;
+use crate::support::{Metrics, Request, Service, wait_until};
+
+/// Returns once the restart shows in the metrics. It scrapes on new connections, none of which may be refused.
+pub fn crash(trial: &Trial, service: &Service, fault: &str, actor: &str) {
+    let restarts = || {
+        let scrape = service.connect().send(&Request::get("/metrics"));
+        Metrics::parse(scrape.text()).sum("actor_restarts_total", &[("actor", actor)])
+    };
+    let before = restarts();
+    trial.count_fault();
+    inject(service, fault);
+    wait_until("the restart", || restarts() > before);
+}
+
+/// The checker fails on any connection that is refused or broken, and on any answer that is untrue.
+fn recovers_from(fault: &str, actor: &str) -> History {
+    let trial = Trial::shared();
+    let service = trial.wolfram().start();
+    let load = Load::start(service.address, Shape::default());
+    for _ in 0..2 {
+        load.wait_for_service();
+        crash(&trial, &service, fault, actor);
+    }
+    service.wait_ready();
+    let history = trial.conclude(load);
+    wait_until("every actor to be up", || service.metrics().find("actor_up", &[]).iter().all(|up| up.value == 1.0));
+    assert_eq!(service.metric("actor_restarts_total", &[]), 2.0);
+    assert_eq!(service.stop().code, Some(0));
+    history
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_supervisor_panics() {
+    recovers_from("supervisor", "supervisor");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_publisher_panics() {
+    recovers_from("publisher", "publisher");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn broker_health_panics() {
+    recovers_from("broker_health", "broker_health").assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_parent_of_the_validators_panics() {
+    recovers_from("validators", "validators");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_validator_panics_and_costs_one_request() {
+    let history = recovers_from("validator", "validator");
+    let requests: HashSet<_> = history.with(Outcome::Unknown).map(|a| (a.event.client, a.sent)).collect();
+    assert_eq!(requests.len(), 2);
+    assert_eq!(history.with(Outcome::NotWritten).count(), 0);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_acceptor_panics() {
+    recovers_from("acceptor", "acceptor").assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_shutdown_coordinator_panics() {
+    recovers_from("shutdown", "shutdown").assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_producer_fails_for_good() {
+    recovers_from("fatal", "publisher");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_drain_carries_on_after_a_panic() {
+    let trial = Trial::shared();
+    let service = trial.wolfram().env("SHUTDOWN_DELAY", "2s").start();
+    let load = Load::start(service.address, Shape::default());
+    load.wait_for_substance();
+
+    service.signal("TERM");
+    service.wait_for_log("entering phase");
+    trial.count_fault();
+    inject(&service, "shutdown");
+    assert_eq!(service.wait().code, Some(0));
+    service.wait_for_log("actor failed");
+    assert_drained_in_order(&service);
+    trial.check(load.stop(), Disconnects::BeforeAnyWrite);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn past_the_restart_budget_the_process_drains_and_fails() {
+    let trial = Trial::shared();
+    let service = trial.wolfram().start();
+    let load = Load::start(service.address, Shape::default());
+    load.wait_for_substance();
+    for _ in 0..5 {
+        crash(&trial, &service, "publisher", "publisher");
+        load.wait_for_service();
+    }
+    assert!(service.is_ready());
+
+    trial.count_fault();
+    inject(&service, "publisher");
+    let exit = service.wait();
+    assert!(exit.code == Some(1) && exit.stderr.contains("restart budget"), "{:?}: {}", exit.code, exit.stderr);
+    assert_drained_in_order(&service);
+    let backoffs: Vec<_> = service.logs().iter().filter_map(|line| line["backoff_ms"].as_u64()).collect();
+    assert_eq!(backoffs, [50, 100, 200, 400, 800, 1600]);
+    trial.check(load.stop(), Disconnects::BeforeAnyWrite);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn sigkill_loses_nothing_that_was_acknowledged() {
+    let trial = Trial::shared();
+    let wolfram = trial.wolfram().env("HTTP_PORT", fixed_address().port().to_string());
+    let mut service = wolfram.start();
+    // With no pause, each kill finds requests at every stage.
+    let load = Load::start(service.address, Shape { pause: Duration::ZERO, ..Shape::default() });
+    for _ in 0..3 {
+        load.wait_for_substance();
+        trial.count_fault();
+        service.signal("KILL");
+        service.wait();
+        service = wolfram.start();
+    }
+    load.wait_for_service();
+    assert!(trial.check(load.stop(), Disconnects::Anytime).with(Outcome::CutOff).count() > 0);
+}
+
+/// Only plain `cargo test` builds this, since it is about the binary as released.
+#[test]
+#[cfg(not(feature = "fault-injection"))]
+fn without_the_feature_no_fault_can_be_injected() {
+    let binary = std::fs::read(env!("CARGO_BIN_EXE_wolfram")).unwrap();
+    let text = String::from_utf8_lossy(&binary);
+    assert!(text.contains("entering phase") && !text.contains("injected fault"));
+}

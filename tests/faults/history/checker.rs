@@ -1,0 +1,155 @@
+//! Compares a history with the records of its topic.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::{Attempt, History, Outcome};
+use crate::support::Record;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Answered as written, yet absent.
+    Lost,
+    /// Not at the partition and offset that its answer gave.
+    Misplaced,
+    /// Its key, headers or value are not what was sent.
+    Altered,
+    /// No client sent it.
+    Invented,
+    /// Answered with a 4xx or `written: no`, yet present.
+    RefusedYetPresent,
+    /// Present more often than it was sent.
+    Duplicated,
+    /// Behind an event of its key that was sent after its answer, or that followed it in its batch.
+    OutOfOrder,
+    KeyInTwoPartitions,
+    Unanswered,
+    /// Answered in a way that the API does not allow for that event.
+    WrongAnswer,
+    TooFewSuccesses,
+}
+
+#[derive(Debug)]
+pub struct Anomaly {
+    pub kind: Kind,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Demands {
+    pub min_written: usize,
+    pub disconnects: Disconnects,
+}
+
+/// When a client may find its connection refused or broken.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Disconnects {
+    Never,
+    /// The service stops gracefully: a request that it took up is still answered.
+    BeforeAnyWrite,
+    /// The service is killed.
+    Anytime,
+}
+
+/// What the records of one key have shown so far.
+struct Key {
+    partition: i32,
+    latest_sent: Duration,
+    /// By client, the highest attempt that was answered as written.
+    last_written: HashMap<u32, u32>,
+}
+
+/// Takes the records one at a time, each partition's in offset order, so the topic need not fit in memory.
+pub struct Checker<'a> {
+    history: &'a History,
+    seen: Vec<Vec<bool>>,
+    keys: HashMap<Option<Vec<u8>>, Key>,
+    anomalies: Vec<Anomaly>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let seen = history.0.iter().map(|attempts| vec![false; attempts.len()]).collect();
+        Self { history, seen, keys: HashMap::new(), anomalies: Vec::new() }
+    }
+
+    pub fn read(&mut self, record: &Record) {
+        let place = || format!("{}/{}", record.partition, record.offset);
+        let Some(attempt) = self.attempt_behind(record) else {
+            self.anomalies
+                .push(Anomaly { kind: Kind::Invented, detail: format!("{}: {:?}", place(), record.header("ce_id")) });
+            return;
+        };
+        let mut report = |kind| self.anomalies.push(Anomaly { kind, detail: format!("{}: {attempt:?}", place()) });
+        let event = attempt.event;
+
+        if std::mem::replace(&mut self.seen[event.client as usize][event.attempt as usize], true) {
+            return report(Kind::Duplicated);
+        }
+        if !is_intact(record, attempt) {
+            report(Kind::Altered);
+        }
+        match attempt.outcome {
+            Outcome::Written { partition, offset } => {
+                if partition != record.partition || ![-1, record.offset].contains(&offset) {
+                    report(Kind::Misplaced);
+                }
+            }
+            Outcome::Rejected | Outcome::NotWritten | Outcome::Unreachable => report(Kind::RefusedYetPresent),
+            Outcome::Unknown | Outcome::CutOff | Outcome::Ignored | Outcome::Garbled => {}
+        }
+
+        let key = self.keys.entry(record.key.clone()).or_insert_with(|| Key {
+            partition: record.partition,
+            latest_sent: Duration::ZERO,
+            last_written: HashMap::new(),
+        });
+        if key.partition != record.partition {
+            return report(Kind::KeyInTwoPartitions);
+        }
+        // An event of unknown outcome may land late, but it may not overtake.
+        if attempt.is_written() {
+            let previous = key.last_written.insert(event.client, event.attempt);
+            if attempt.answered < key.latest_sent || previous > Some(event.attempt) {
+                report(Kind::OutOfOrder);
+            }
+        }
+        key.latest_sent = key.latest_sent.max(attempt.sent);
+    }
+
+    pub fn finish(mut self, demands: Demands) -> Vec<Anomaly> {
+        for (attempt, seen) in self.history.attempts().zip(self.seen.iter().flatten()) {
+            let kind = match attempt.outcome {
+                Outcome::Written { .. } if !seen => Kind::Lost,
+                Outcome::Written { .. } if !attempt.event.valid => Kind::WrongAnswer,
+                Outcome::Rejected if attempt.event.valid => Kind::WrongAnswer,
+                Outcome::Garbled => Kind::WrongAnswer,
+                Outcome::Ignored => Kind::Unanswered,
+                Outcome::CutOff | Outcome::Unreachable if demands.disconnects == Disconnects::Never => Kind::Unanswered,
+                Outcome::CutOff if *seen && demands.disconnects == Disconnects::BeforeAnyWrite => Kind::Unanswered,
+                _ => continue,
+            };
+            self.anomalies.push(Anomaly { kind, detail: format!("{attempt:?}") });
+        }
+        let written = self.history.written();
+        if written < demands.min_written {
+            let detail = format!("{written} written, {} needed", demands.min_written);
+            self.anomalies.push(Anomaly { kind: Kind::TooFewSuccesses, detail });
+        }
+        self.anomalies
+    }
+
+    fn attempt_behind(&self, record: &Record) -> Option<&'a Attempt> {
+        let (client, attempt) = record.header("ce_attempt")?.split_once('-')?;
+        self.history.0.get(client.parse::<usize>().ok()?)?.get(attempt.parse::<usize>().ok()?)
+    }
+}
+
+fn is_intact(record: &Record, Attempt { event, .. }: &Attempt) -> bool {
+    let expected = event.record_headers();
+    let found = record.headers.iter().filter(|(name, _)| name != "traceparent" && name != "tracestate");
+    record.key == Some(event.key().into())
+        && record.value.as_deref() == Some(event.data())
+        && found.count() == expected.len()
+        && expected.iter().all(|header| record.headers.contains(header))
+}

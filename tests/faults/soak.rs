@@ -1,0 +1,124 @@
+//! One long history under every kind of fault, in a seeded random order.
+
+use std::thread;
+use std::time::Duration;
+
+use crate::crashes::crash;
+use crate::history::Disconnects;
+use crate::rig::{Link, Load, Shape, Trial, fixed_address, seconds, size};
+use crate::support::{Service, Wolfram, wait_until};
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    Leader(&'static str),
+    AllBrokers,
+    Link(Link),
+    Panic(&'static str),
+    FatalProducerError,
+    Service(&'static str),
+}
+
+/// Each round of faults is these, shuffled. A round's panics just fit the restart budget.
+const ROUND: [Fault; 20] = [
+    Fault::Leader("KILL"),
+    Fault::Leader("STOP"),
+    Fault::Leader("TERM"),
+    Fault::AllBrokers,
+    Fault::Link(Link::SwallowingAcks),
+    Fault::Link(Link::Stalled),
+    Fault::Link(Link::Delayed(Duration::from_millis(200))),
+    Fault::Panic("publisher"),
+    Fault::Panic("acceptor"),
+    Fault::Panic("validators"),
+    Fault::Panic("broker_health"),
+    Fault::Panic("validator"),
+    Fault::Panic("supervisor"),
+    Fault::FatalProducerError,
+    Fault::FatalProducerError,
+    Fault::Service("KILL"),
+    Fault::Service("KILL"),
+    Fault::Service("KILL"),
+    Fault::Service("TERM"),
+    Fault::Service("TERM"),
+];
+
+struct Soak {
+    wolfram: Wolfram,
+    service: Service,
+    load: Load,
+    random: fastrand::Rng,
+    trial: Trial,
+}
+
+impl Soak {
+    fn suffer(&mut self, fault: Fault) {
+        let trial = &self.trial;
+        match fault {
+            Fault::Leader(signal) => {
+                let leader = trial.signal_leader(self.random.usize(..6), signal);
+                trial.wait_for_failover(leader);
+                if signal == "TERM" {
+                    trial.cluster.signal(leader, "KILL");
+                }
+                trial.heal();
+            }
+            Fault::AllBrokers => {
+                trial.kill_brokers();
+                trial.heal();
+            }
+            Fault::Link(link) => {
+                trial.set_link(link);
+                wait_until("the fault to bite", || trial.cluster.relays.harmed() > 0);
+                // Some end before the delivery timeout, and some after.
+                thread::sleep(seconds(self.random.u64(1..=5)));
+                trial.heal();
+            }
+            Fault::Panic(actor) => crash(trial, &self.service, actor, actor),
+            Fault::FatalProducerError => crash(trial, &self.service, "fatal", "publisher"),
+            Fault::Service(signal) => {
+                trial.count_fault();
+                self.restart(signal);
+            }
+        }
+        self.load.wait_for_service();
+    }
+
+    fn restart(&mut self, signal: &str) {
+        self.service.signal(signal);
+        assert_eq!(self.service.wait().code, (signal == "TERM").then_some(0));
+        self.service = self.wolfram.start();
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn every_answer_stays_true_through_random_faults() {
+    let (events, faults) = (size("FAULTS_EVENTS", 10_000), size("FAULTS_COUNT", 6));
+    let trial = Trial::alone();
+    let port = fixed_address().port().to_string();
+    let wolfram = trial.relayed_wolfram().envs(&[
+        ("HTTP_PORT", &port),
+        ("KAFKA_REQUEST_TIMEOUT", "2s"),
+        ("KAFKA_DELIVERY_TIMEOUT", "4s"),
+    ]);
+    let service = wolfram.start();
+    // The more events between two faults, the heavier the load.
+    let max_batch = (events / faults / 100).clamp(16, 256) as u32;
+    let load = Load::start(service.address, Shape { clients: 24, max_batch, ..Shape::default() });
+    let mut soak = Soak { trial, wolfram, service, load, random: fastrand::Rng::with_seed(size("FAULTS_SEED", 1)) };
+
+    let mut round = Vec::new();
+    for done in 1..=faults {
+        if round.is_empty() {
+            round = ROUND.to_vec();
+            soak.random.shuffle(&mut round);
+            // A new process has a whole restart budget.
+            soak.restart("TERM");
+        }
+        wait_until("this fault's share of the events", || soak.load.written() as u64 >= events * done / faults);
+        let fault = round.pop().unwrap();
+        println!("fault {done} at {:.0?}, {} written: {fault:?}", soak.load.now(), soak.load.written());
+        soak.suffer(fault);
+    }
+    soak.trial.check(soak.load.stop(), Disconnects::Anytime);
+}
