@@ -93,6 +93,16 @@ fn requests() {
 }
 
 #[test]
+fn records() {
+    check_target("record", properties::record);
+}
+
+#[test]
+fn dead_letters() {
+    check_target("dead_letter", properties::dead_letter);
+}
+
+#[test]
 fn timestamps() {
     check_target("timestamp", properties::timestamp);
 }

@@ -6,8 +6,9 @@ use std::time::Instant;
 use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use serde_json::value::RawValue;
+use wolfram::eventing::dead_letter::{self, DeadLetter, Origin};
 use wolfram::eventing::json::{self, Batch, Members};
-use wolfram::eventing::kafka::Record;
+use wolfram::eventing::kafka::{Header, Record};
 use wolfram::eventing::{Data, Envelope, MAX_EXTENSIONS, Timestamp, Value};
 
 use crate::binding;
@@ -41,15 +42,25 @@ pub fn batch(document: &[u8]) {
     }
 }
 
-/// Takes `name:value` lines, an empty line and a body. A binary event's data is that body, untouched.
-pub fn request(message: &[u8]) {
+/// A header's name, and its value if the line has a colon.
+type Line<'a> = (&'a [u8], Option<&'a [u8]>);
+
+/// Takes lines of headers, an empty line and a body.
+fn split(message: &[u8]) -> (impl Iterator<Item = Line<'_>>, Option<&[u8]>) {
     let end = message.windows(2).position(|pair| pair == b"\n\n");
-    let (head, body) = end.map_or((message, &[][..]), |end| (&message[..end], &message[end + 2..]));
-    let header = |line: &[u8]| {
-        let (name, value) = line.split_at(line.iter().position(|&byte| byte == b':')?);
-        Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(&value[1..]).ok()?))
-    };
-    let headers: HeaderMap = head.split(|&byte| byte == b'\n').filter_map(header).collect();
+    let lines = message[..end.unwrap_or(message.len())].split(|&byte| byte == b'\n');
+    let headers =
+        lines.map(|line| line.splitn(2, |&byte| byte == b':')).map(|mut parts| (parts.next().unwrap(), parts.next()));
+    (headers, end.map(|end| &message[end + 2..]))
+}
+
+/// A binary event's data is the body, untouched.
+pub fn request(message: &[u8]) {
+    let (lines, body) = split(message);
+    let body = body.unwrap_or_default();
+    let headers: HeaderMap = lines
+        .filter_map(|(name, value)| Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(value?).ok()?)))
+        .collect();
     let _ = binding::read_batch(&headers, body, 3);
     for decode in [true, false] {
         let (mode, Ok(event)) = binding::read_event(&headers, body, decode) else { continue };
@@ -58,6 +69,32 @@ pub fn request(message: &[u8]) {
             assert!(decode || headers["ce-id"] == event.id.as_bytes());
         }
         makes_a_sound_record(event);
+    }
+}
+
+/// A Kafka record holds an event, or makes a dead letter that gives the record back exactly.
+pub fn record(message: &[u8]) {
+    let (lines, value) = split(message);
+    let headers =
+        lines.map(|(name, value)| Header { name: String::from_utf8_lossy(name), value: value.map(Into::into) });
+    let record =
+        Record { key: message.get(..4).map(Into::into), headers: headers.collect(), value: value.map(Into::into) };
+    match record.read() {
+        Ok(event) => makes_a_sound_record(event),
+        Err(failure) => {
+            let origin = Origin { topic: "events".into(), partition: 0, offset: 0, timestamp: None };
+            let letter = DeadLetter::new(origin, record.clone(), failure);
+            assert_eq!(DeadLetter::from_event(&letter.to_record().read().unwrap()).unwrap().record, record);
+        }
+    }
+}
+
+/// Takes a dead letter's data.
+pub fn dead_letter(data: &[u8]) {
+    let event = Envelope { data: Some(Data::Bytes(data.into())), ..Envelope::new("a", "/s", dead_letter::TYPE) };
+    if let Ok(letter) = DeadLetter::from_event(&event) {
+        assert_eq!(DeadLetter::from_event(&letter.to_event()).as_ref(), Ok(&letter));
+        assert!(letter.to_replay().is_none_or(|replay| replay.value == letter.record.value));
     }
 }
 
