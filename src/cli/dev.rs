@@ -40,6 +40,8 @@ pub fn run(file: Option<&Path>) -> Result<()> {
     // A settings file's TLS and SASL are for a real deployment.
     settings.publisher.properties.clear();
     settings.tls = None;
+    // No grant is written for the one token that there is here.
+    settings.auth.grants.clear();
 
     let month =
         token::Arguments { subject: "dev".into(), ttl: Duration::from_secs(30 * 86_400), scope: None, claims: vec![] };

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::checks::with;
-use crate::support::{Authority, Provider, Request, SigningKey, Topic, Wolfram, event};
+use crate::support::{Authority, Provider, Request, SigningKey, Topic, Wolfram, event, wait_for};
 
 const EXAMPLE: &str = include_str!("../../examples/front-door.toml");
 
@@ -78,4 +78,15 @@ fn the_example_passes_its_check_and_does_what_its_comments_say() {
     );
     assert_eq!(Topic::named(&topic.servers, "orders.eu").records()[0].key_text(), "c-1");
     assert_eq!([(); 3].map(|()| send("device", json!(vec![&reading; 256])).status), [200, 200, 429]);
+}
+
+#[test]
+fn dev_runs_the_examples_routes_and_schemas_with_a_token_of_its_own() {
+    let (wolfram, _directory) = deploy(&Authority::new());
+    let service = wolfram.arg("dev").envs(&[("HTTP_PORT", "0"), ("ADMIN_PORT", "0"), ("LOG_LEVEL", "INFO")]).start();
+    let token =
+        wait_for("the banner", || Some(service.stdout().split_once("Bearer ")?.1.split_once('\'')?.0.to_owned()));
+    let send = |event_type| service.send(&Request::binary("1").header("ce-type", event_type).bearer(&token));
+    assert_eq!(send("com.example.order.paid").expect(200)["destination"]["topic"], "orders");
+    assert_eq!(send("com.example.order.placed").detail()["reason"], "schema-violation");
 }

@@ -209,6 +209,7 @@ fn a_crash_of_the_refresher_keeps_the_keys_and_the_timer() {
     let service = trusting(&provider, &topic).env("AUTH_JWKS_REFRESH", "50ms").start();
     service.write_line("key_refresher");
     wait_until("a restart", || service.metric("actor_restarts_total", &[("actor", "key_refresher")]) == 1.0);
+    assert!(service.admin("/actors").text().contains("key_refresher"));
     assert_eq!(status(&service, &key.sign(&provider.claims())), 200);
     wait_for_refresh(&provider);
 }

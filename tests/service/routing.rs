@@ -59,6 +59,9 @@ fn a_missing_topic_fails_only_its_own_events_until_it_is_created_and_again_once_
         assert_eq!(answer["entries"][1]["event"]["destination"]["topic"], rest.name);
         assert_unavailable(&service.send(&request), "no");
         assert!(service.is_ready());
+        let topics = &service.admin("/actors").expect(200)["broker"]["topics"];
+        assert_eq!((&topics[0]["trouble"], &topics[40]["name"]), (&Value::Null, &json!(late.name)));
+        assert_eq!(topics[40]["trouble"], "the Kafka topic does not exist");
     };
     fails_alone();
     assert!(late.partitions().is_empty());
