@@ -5,14 +5,11 @@ use std::{
 };
 
 use anyhow::Result;
-use rdkafka::{
-    Message,
-    message::{BorrowedMessage, Headers},
-};
 
-use super::{serve, token};
+use super::{serve, terminal::printable, token};
 use crate::{
     config::{Settings, environment},
+    eventing::kafka::Record,
     kafka::EmbeddedBroker,
 };
 
@@ -48,7 +45,7 @@ pub fn run(file: Option<&Path>) -> Result<()> {
     let token = token::mint(&settings.auth, &month)?;
     let (topic, kafka) = (settings.publisher.topic.clone(), broker.address());
     for topic in settings.publisher.topics() {
-        broker.create_and_watch(topic, |record| drop(show(record)))?;
+        broker.create_and_watch(topic, |partition, offset, record| drop(show(partition, offset, record)))?;
     }
     serve::run(settings, |address| {
         let banner = format!(
@@ -69,15 +66,12 @@ Each event appears below as it is read back from the broker.
     })
 }
 
-fn show(record: &BorrowedMessage<'_>) -> io::Result<()> {
-    // A sender's bytes must not drive the terminal.
-    let text = |bytes: Option<&[u8]>| {
-        String::from_utf8_lossy(bytes.unwrap_or(b"(null)")).replace(char::is_control, "\u{fffd}")
-    };
+fn show(partition: i32, offset: i64, record: &Record<'_>) -> io::Result<()> {
+    let text = |bytes: Option<&[u8]>| printable(&String::from_utf8_lossy(bytes.unwrap_or(b"(null)")));
     let mut out = io::stdout().lock();
-    writeln!(out, "partition {}, offset {}, key {}", record.partition(), record.offset(), text(record.key()))?;
-    for header in record.headers().into_iter().flat_map(Headers::iter) {
-        writeln!(out, "  {}: {}", header.key, text(header.value))?;
+    writeln!(out, "partition {partition}, offset {offset}, key {}", text(record.key.as_deref()))?;
+    for header in &record.headers {
+        writeln!(out, "  {}: {}", printable(&header.name), text(header.value.as_deref()))?;
     }
-    writeln!(out, "  {}\n", text(record.payload()))
+    writeln!(out, "  {}\n", text(record.value.as_deref()))
 }

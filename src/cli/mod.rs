@@ -3,11 +3,19 @@
 mod completions;
 mod config;
 mod dev;
+mod dlq;
 mod healthcheck;
+mod send;
 mod serve;
+mod tail;
+mod terminal;
 mod token;
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 use clap::{Parser, Subcommand};
 
@@ -33,6 +41,13 @@ enum Command {
     Serve,
     /// Try the service on loopback, with an in-memory broker that keeps nothing
     Dev,
+    /// Post events from a file or stdin to the service
+    Send(send::Arguments),
+    /// Print the topic's events as JSON lines
+    Tail(tail::Arguments),
+    /// List or replay dead letters
+    #[command(subcommand)]
+    Dlq(dlq::Command),
     /// Print a bearer token signed with AUTH_SECRET
     Token(token::Arguments),
     /// Check the settings and print them as they take effect, with secrets hidden
@@ -50,6 +65,9 @@ pub fn main() -> ExitCode {
     let outcome = match command.unwrap_or(Command::Serve) {
         Command::Serve => settings().and_then(|settings| serve::run(settings, |_| Ok(()))),
         Command::Dev => dev::run(file.as_deref()),
+        Command::Send(arguments) => send::run(&arguments),
+        Command::Tail(arguments) => settings().and_then(|settings| tail::run(&settings, &arguments)),
+        Command::Dlq(command) => settings().and_then(|settings| dlq::run(&settings, &command)),
         Command::Token(arguments) => settings().and_then(|settings| token::run(&settings, &arguments)),
         Command::Config => settings().and_then(|settings| config::run(Box::leak(settings.into()))),
         Command::Healthcheck => settings().and_then(|settings| healthcheck::run(&settings)),
@@ -57,8 +75,8 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
-            eprintln!("wolfram: {error:#}");
-            ExitCode::FAILURE
+            let _ = writeln!(io::stderr(), "wolfram: {error:#}");
+            ExitCode::from(if error.is::<terminal::Incomplete>() { 3 } else { 1 })
         }
         _ => ExitCode::SUCCESS,
     }

@@ -53,8 +53,10 @@ impl<S: Send + Sync> ClientContext for Context<S> {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        // A reader's news that it has caught up comes this way too.
+        let is_trouble = code(&error) != RDKafkaErrorCode::PartitionEOF;
         let code = code(&error).to_string();
-        if COMPLAINTS.allows(&code) {
+        if is_trouble && COMPLAINTS.allows(&code) {
             tracing::warn!(code, "{reason}");
         }
     }

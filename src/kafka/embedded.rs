@@ -3,13 +3,15 @@
 use std::{thread, time::Duration};
 
 use rdkafka::{
-    ClientConfig, Offset, TopicPartitionList,
+    ClientConfig, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
     error::KafkaResult,
-    message::BorrowedMessage,
     mocking::MockCluster,
     producer::DefaultProducerContext,
 };
+
+use super::native;
+use crate::eventing::kafka::Record;
 
 const PARTITIONS: i32 = 12;
 
@@ -24,8 +26,8 @@ impl EmbeddedBroker {
         self.0.bootstrap_servers()
     }
 
-    /// Creates the topic, and shows each of its records to `show` on a thread of its own.
-    pub fn create_and_watch(&self, topic: &str, show: fn(&BorrowedMessage<'_>)) -> KafkaResult<()> {
+    /// Creates the topic, and shows each partition, offset and record to `show` on a thread of its own.
+    pub fn create_and_watch(&self, topic: &str, show: fn(i32, i64, &Record<'_>)) -> KafkaResult<()> {
         self.0.create_topic(topic, PARTITIONS, 1)?;
         let consumer: BaseConsumer = ClientConfig::new()
             .set("bootstrap.servers", self.address())
@@ -40,8 +42,8 @@ impl EmbeddedBroker {
         consumer.assign(&partitions)?;
         thread::spawn(move || {
             loop {
-                if let Some(Ok(record)) = consumer.poll(Duration::from_secs(1)) {
-                    show(&record);
+                if let Some(Ok(message)) = consumer.poll(Duration::from_secs(1)) {
+                    show(message.partition(), message.offset(), &native::record(&message));
                 }
             }
         });

@@ -1,7 +1,7 @@
 //! Writing to Kafka, and knowing whether we can.
 //!
 //! A record waits in its partition's `lane` of the `outbox`, flies in a `producer`, and ends as an [`Outcome`]
-//! on its request's [`Ticket`].
+//! on its request's [`Ticket`]. The commands use the simpler [`Reader`] and [`Writer`].
 
 mod context;
 mod embedded;
@@ -14,11 +14,13 @@ mod outcome;
 mod outgoing;
 mod probe;
 mod producer;
+mod reader;
 mod renewal;
 mod security;
 mod settings;
 mod statistics;
 mod ticket;
+mod writer;
 
 pub use embedded::EmbeddedBroker;
 pub use health::{Evidence, Health};
@@ -26,6 +28,8 @@ pub use outbox::{FatalError, Outbox};
 pub use outcome::{Outcome, Trouble};
 pub use outgoing::Outgoing;
 pub use probe::Probe;
+pub use reader::{Reader, Received, Sink, Start};
 pub use security::rehearse;
 pub use settings::producer_config;
 pub use ticket::Ticket;
+pub use writer::Writer;

@@ -2,15 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::{
-    ffi::{CString, c_void},
+    ffi::{CStr, CString, c_void},
     ops::Deref,
-    ptr,
+    ptr, slice,
     time::{Duration, UNIX_EPOCH},
 };
 
 use parking_lot::Mutex;
 use rdkafka::{
-    ClientContext,
+    ClientContext, Message,
     admin::AdminClient,
     bindings as sys,
     consumer::{BaseConsumer, Consumer, ConsumerContext},
@@ -19,6 +19,7 @@ use rdkafka::{
 };
 
 use super::login::Token;
+use crate::eventing::kafka::{Header, Record};
 
 /// Called on librdkafka's threads with its queue locked: it must not block, panic or call librdkafka.
 pub type Doorbell = &'static (dyn Fn() + Sync);
@@ -219,3 +220,21 @@ fn set_batch_policy(batch: bool) {
 
 #[cfg(not(target_os = "linux"))]
 fn set_batch_policy(_: bool) {}
+
+/// A message's content. The crate's own header reader panics on a name that is not UTF-8, which anyone can write.
+pub fn record<'a>(message: &'a BorrowedMessage<'_>) -> Record<'a> {
+    let (mut list, mut headers) = (ptr::null_mut(), Vec::with_capacity(12));
+    let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
+    let found = sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR;
+    // SAFETY: the list and all that it points to belong to the message, which is alive for the borrow.
+    unsafe {
+        let has_headers = sys::rd_kafka_message_headers(message.ptr(), &mut list) == found;
+        while has_headers
+            && sys::rd_kafka_header_get_all(list, headers.len(), &mut name, &mut value, &mut size) == found
+        {
+            let value = (!value.is_null()).then(|| slice::from_raw_parts(value.cast::<u8>(), size).into());
+            headers.push(Header { name: CStr::from_ptr(name).to_string_lossy(), value });
+        }
+    }
+    Record { key: message.key().map(Into::into), headers, value: message.payload().map(Into::into) }
+}

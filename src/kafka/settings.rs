@@ -52,8 +52,20 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("enable.metrics.push", "false"),
 ];
 
+const PRODUCER_ONLY: &[&str] = &[
+    "enable.idempotence",
+    "acks",
+    "partitioner",
+    "delivery.report.only.error",
+    "compression.type",
+    "compression.level",
+    "linger.ms",
+    "batch.size",
+    "batch.num.messages",
+];
+
 /// What every client starts from, whether it writes, reads or probes: where Kafka is, and how to be let in.
-pub(super) fn client_config(settings: &config::Publisher) -> Result<ClientConfig> {
+fn client_config(settings: &config::Publisher) -> Result<ClientConfig> {
     let mut client = ClientConfig::new();
     client.set_log_level(RDKafkaLogLevel::Warning);
     client.extend(DEFAULTS.iter().map(|(name, value)| (name.to_string(), value.to_string())));
@@ -87,6 +99,27 @@ pub fn producer_config(settings: &config::Publisher) -> Result<ClientConfig> {
         .set("message.max.bytes", "1000000000")
         .set("queue.buffering.max.messages", "0")
         .set("queue.buffering.max.kbytes", i32::MAX.to_string());
+    checked(client)
+}
+
+/// A consumer's settings. It commits only offsets that it has stored, and only as a member of `group`.
+pub(super) fn consumer_config(settings: &config::Publisher, group: Option<&str>) -> Result<ClientConfig> {
+    let mut client = client_config(settings)?;
+    // A consumer would warn of each.
+    for name in PRODUCER_ONLY {
+        client.remove(name);
+    }
+    client
+        // librdkafka wants a name even where no group is joined.
+        .set("group.id", group.unwrap_or("wolfram-tail"))
+        .set("enable.auto.commit", group.is_some().to_string())
+        .set("enable.auto.offset.store", "false")
+        .set("auto.offset.reset", "earliest")
+        .set("enable.partition.eof", "true")
+        .set("partition.assignment.strategy", "range,roundrobin")
+        .set("fetch.wait.max.ms", "100")
+        // The default leaves the reader idle for a second each time that its queue has been full.
+        .set("fetch.queue.backoff.ms", "10");
     checked(client)
 }
 

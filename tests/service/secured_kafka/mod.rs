@@ -107,6 +107,8 @@ fn every_way_in_works_for_every_command(broker: &Broker) {
         assert_eq!(provider.issued.load(SeqCst), 0, "`config` asks nobody");
         assert_writes_everywhere(&wolfram.start());
         assert_eq!(topic.ids(), ["written"; 12]);
+        let tail = wolfram.arg("tail").arg("--until-end").run();
+        assert_eq!((tail.code, tail.stdout.lines().count()), (Some(0), 12), "{}", tail.stderr);
     });
 }
 

@@ -1,0 +1,149 @@
+//! The service's API, as a client sees it.
+
+use std::{collections::HashMap, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::{
+    Client, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER},
+    redirect,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::eventing::media;
+
+pub struct Api {
+    client: Client,
+    events: String,
+}
+
+/// Why one event, or a whole request, was not acknowledged.
+#[derive(Clone, Default, Deserialize)]
+pub struct Failure {
+    /// The HTTP status; 0 if there was no answer.
+    pub code: u16,
+    pub message: String,
+    details: Vec<Detail>,
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
+    #[serde(skip)]
+    never_connected: bool,
+}
+
+#[derive(Clone, Deserialize)]
+struct Detail {
+    reason: String,
+    #[serde(default)]
+    metadata: HashMap<String, String>,
+}
+
+impl Failure {
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.code, 0 | 408 | 429 | 502 | 503 | 504)
+    }
+
+    /// Whether it is a verdict on the events. Otherwise the URL or the token is wrong, and the rest would fail too.
+    pub fn is_verdict(&self) -> bool {
+        let reason = self.details.first().map(|detail| &*detail.reason);
+        matches!((self.code, reason), (413, _) | (400 | 500, Some(_)) | (403, Some("not-permitted")))
+    }
+
+    pub fn may_be_written(&self) -> bool {
+        !(self.never_connected || (400..500).contains(&self.code) || self.metadata("written") == Some("no"))
+    }
+
+    pub fn metadata(&self, name: &str) -> Option<&str> {
+        self.details.first()?.metadata.get(name).map(String::as_str)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Event {
+    partition_key: String,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    error: Option<Box<Failure>>,
+}
+
+impl Api {
+    pub fn new(url: &Url, token: Option<&str>) -> Result<Self> {
+        ensure!(matches!(url.scheme(), "http" | "https"), "--url must start with http:// or https://");
+        ensure!(url.username().is_empty() && url.password().is_none(), "--url must not hold a password; use --token");
+        let mut headers = HeaderMap::new();
+        if let Some(token) = token.map(str::trim).filter(|token| !token.is_empty()) {
+            let mut value = HeaderValue::try_from(format!("Bearer {token}")).context("the token must be one line")?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let mut client = Client::builder()
+            .default_headers(headers)
+            .user_agent(concat!("wolfram/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(Duration::from_secs(60));
+        if url.scheme() == "http" {
+            // An image may have no certificate authorities, and this needs none.
+            client = client.tls_certs_only([]);
+        }
+        let path = url.path().trim_end_matches('/');
+        let base = path.rsplit_once("/v1/events").map_or(path, |(base, _)| base);
+        Ok(Self { client: client.build()?, events: format!("{}{base}/v1/events", url.origin().ascii_serialization()) })
+    }
+
+    /// For each event, `None` if it was written. One event goes alone, since it may be too large for any batch.
+    pub async fn publish(&self, events: &[&str]) -> Result<Vec<Option<Box<Failure>>>, Failure> {
+        #[derive(Deserialize)]
+        struct Batch {
+            entries: Vec<Entry>,
+        }
+        if let [event] = events {
+            return self.post::<Event>("", media::STRUCTURED, (*event).into()).await.map(|_| vec![None]);
+        }
+        let body = ["[", &events.join(","), "]"].concat();
+        let Batch { entries } = self.post(":batchCreate", media::BATCH, body.into()).await?;
+        if entries.len() != events.len() {
+            return Err(self.foreign(200));
+        }
+        Ok(entries.into_iter().map(|entry| entry.error).collect())
+    }
+
+    /// The Kafka key that the service would give this event. Nothing is written.
+    pub async fn key_of(&self, event: Vec<u8>) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Validated {
+            event: Event,
+        }
+        let validated: Validated = self.post(":validate", media::STRUCTURED, event).await.ok()?;
+        Some(validated.event.partition_key)
+    }
+
+    async fn post<T: DeserializeOwned>(&self, method: &str, media_type: &str, body: Vec<u8>) -> Result<T, Failure> {
+        let unanswered = |error: reqwest::Error| Failure {
+            never_connected: error.is_connect(),
+            message: format!("no answer from {}: {}", self.events, anyhow!(error).root_cause()),
+            ..Failure::default()
+        };
+        let request = self.client.post([&self.events, method].concat()).header(CONTENT_TYPE, media_type).body(body);
+        let response = request.send().await.map_err(unanswered)?;
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let (status, body) = (response.status(), response.bytes().await.map_err(unanswered)?);
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(|_| self.foreign(status.as_u16()));
+        }
+        let failure = serde_json::from_slice(&body).ok().and_then(|entry: Entry| entry.error);
+        let failure = failure.map_or_else(|| self.foreign(status.as_u16()), |failure| *failure);
+        Err(Failure { code: status.as_u16(), retry_after: seconds.map(Duration::from_secs), ..failure })
+    }
+
+    /// An answer from a proxy, or from some other service.
+    fn foreign(&self, code: u16) -> Failure {
+        Failure {
+            code,
+            message: format!("{} answered {code}, and not as wolfram does", self.events),
+            ..Failure::default()
+        }
+    }
+}

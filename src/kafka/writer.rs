@@ -1,0 +1,53 @@
+//! Writing one record at a time, for the commands.
+
+use std::sync::mpsc::{self, Sender};
+
+use anyhow::Result;
+use rdkafka::{
+    error::RDKafkaErrorCode,
+    message::{DeliveryResult, Header, OwnedHeaders},
+    producer::{BaseRecord, ProducerContext, ThreadedProducer},
+};
+
+use super::{
+    context::{self, Context, code},
+    native::Enrolled,
+    producer_config,
+};
+use crate::{config, eventing::kafka::Record};
+
+type Report = Result<(), RDKafkaErrorCode>;
+
+pub struct Writer(Enrolled<ThreadedProducer<Context<Reporter>>>);
+
+struct Reporter;
+
+impl ProducerContext for Context<Reporter> {
+    type DeliveryOpaque = Box<Sender<Report>>;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, waiting: Self::DeliveryOpaque) {
+        let _ = waiting.send(result.as_ref().map(drop).map_err(|(error, _)| code(error)));
+    }
+}
+
+impl Writer {
+    pub fn new(settings: &config::Publisher) -> Result<Self> {
+        let mut config = producer_config(settings)?;
+        config.set("delivery.timeout.ms", settings.delivery_timeout.as_millis().to_string());
+        // Otherwise a missing topic is reported as a timeout.
+        config.set("topic.metadata.propagation.max.ms", "1000");
+        Ok(Self(context::create(&config, Reporter)?))
+    }
+
+    /// Returns once every in-sync replica has the record. Without a `partition`, its key picks one.
+    pub fn write(&self, topic: &str, partition: Option<i32>, record: &Record<'_>) -> Report {
+        let (waiting, report) = mpsc::channel();
+        let headers = record.headers.iter().fold(OwnedHeaders::new(), |headers, header| {
+            headers.insert(Header { key: &header.name, value: header.value.as_deref() })
+        });
+        let mut native = BaseRecord::with_opaque_to(topic, Box::new(waiting)).headers(headers);
+        (native.partition, native.key, native.payload) = (partition, record.key.as_deref(), record.value.as_deref());
+        self.0.send(native).map_err(|(error, _)| code(&error))?;
+        report.recv().unwrap_or(Err(RDKafkaErrorCode::Unknown))
+    }
+}

@@ -1,0 +1,238 @@
+//! `wolfram tail`, `wolfram dlq` and the example consumer, on real Kafka.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::{Offset, TopicPartitionList};
+use serde_json::{Value, json};
+
+use crate::checks::*;
+use crate::send::{assert_exit, send};
+use crate::support::{Exit, PATIENCE, Record, Request, Topic, Wolfram, event, unique, unix_time, wait_until};
+
+/// With no token secret.
+fn command(topic: &Topic, dlq: &Topic, args: &[&str]) -> Wolfram {
+    let settings =
+        [("KAFKA_BOOTSTRAP_SERVERS", &*topic.servers), ("KAFKA_TOPIC", &topic.name), ("KAFKA_DLQ_TOPIC", &dlq.name)];
+    Wolfram::command(args).envs(&settings)
+}
+
+fn tail(topic: &Topic, args: &[&str]) -> Wolfram {
+    command(topic, topic, &[&["tail"], args].concat())
+}
+
+fn dead_letter(topic: &Topic, dlq: &Topic) -> Exit {
+    command(topic, dlq, &["tail", "--until-end", "--dead-letter", "--group", &topic.name]).run()
+}
+
+fn ids(stdout: &str) -> Vec<String> {
+    stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["id"].as_str().unwrap().into()).collect()
+}
+
+fn record(key: Option<&[u8]>, headers: &[(&str, Option<&[u8]>)], value: Option<&[u8]>) -> Record {
+    let headers = headers.iter().map(|(name, value)| (name.to_string(), value.map(Vec::from))).collect();
+    Record { partition: 0, offset: 0, key: key.map(Vec::from), headers, value: value.map(Vec::from) }
+}
+
+fn structured(event: impl ToString) -> Record {
+    record(None, &[("content-type", Some(b"application/cloudevents+json"))], Some(event.to_string().as_bytes()))
+}
+
+fn produce(topic: &Topic, seconds_ago: i64, records: &[Record]) {
+    let producer: FutureProducer = topic.client_config().set("message.max.bytes", "2000000").create().unwrap();
+    for record in records {
+        let headers = record.headers.iter().map(|(key, value)| Header { key, value: value.as_ref() });
+        let mut native = FutureRecord::to(&topic.name).partition(0).timestamp((unix_time() - seconds_ago) * 1000);
+        (native.key, native.payload) = (record.key.as_ref(), record.value.as_ref());
+        let native = native.headers(headers.fold(OwnedHeaders::new(), OwnedHeaders::insert));
+        tokio_test::block_on(producer.send(native, PATIENCE)).map_err(|(error, _)| error).unwrap();
+    }
+}
+
+/// Of partition 0, by the group that is named as the topic is.
+fn committed(topic: &Topic) -> Offset {
+    let consumer: BaseConsumer = topic.client_config().set("group.id", &topic.name).create().unwrap();
+    let mut list = TopicPartitionList::new();
+    list.add_partition(&topic.name, 0);
+    consumer.committed_offsets(list, PATIENCE).unwrap().elements()[0].offset()
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn tail_into_send_reproduces_a_topic_byte_for_byte() {
+    let (original, copy) = (Topic::real(3), Topic::real(3));
+    let service = Wolfram::on(&original).envs(ANY_TIME).start();
+    let deep = "[".repeat(600) + &"]".repeat(600);
+    let bodies: [&[u8]; 10] = [
+        b"",
+        b"null",
+        b"{\"b\": 1.50, \"a\":1e400}",
+        b"{\r\n}",
+        b" 1\n",
+        b"\"x\"",
+        b"{oops",
+        b"\xff\0",
+        "\u{feff}1".as_bytes(),
+        deep.as_bytes(),
+    ];
+    for media_type in ["", "application/json", "text/plain", "image/png", "application/cloudevents+json"] {
+        for (number, body) in bodies.iter().enumerate() {
+            let request =
+                Request::binary("id").header("ce-subject", format!("caf%C3%A9%20{number}")).header("ce-n", "007");
+            service.send(&request.header("content-type", media_type).body(*body)).expect(200);
+        }
+    }
+    for members in [
+        r#""data_base64":"""#,
+        r#""x":[1, 2],"y":true,"z":"","data":null"#,
+        r#""datacontenttype":"text/plain","data":"""#,
+    ] {
+        service.send(&Request::structured(event_text(members))).expect(200);
+    }
+    let printed = tail(&original, &["--from-beginning", "--until-end"]).run();
+    assert_eq!((printed.code, &*printed.stderr), (Some(0), ""));
+    assert!(
+        printed.stdout.contains(r#""data":{"b": 1.50, "a":1e400}"#) && printed.stdout.contains(r#""data":"{oops""#)
+    );
+    assert_exit(&send(&Wolfram::on(&copy).envs(ANY_TIME).start().url(""), printed.stdout), 0, &["53 written"]);
+    let contents = |topic: &Topic| {
+        let mut records = topic.records();
+        records.iter_mut().for_each(|record| record.headers.retain(|(name, _)| name != "traceparent"));
+        records
+    };
+    assert_eq!(contents(&copy), contents(&original));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn tail_starts_where_it_is_told_filters_and_skips_poison() {
+    let topic = Topic::real(2);
+    produce(&topic, 3600, &[structured(event("old"))]);
+    let other = with(event("other"), json!({"type": "org.other", "source": "/other"}));
+    produce(&topic, 0, &[structured("{"), structured(event("new")), structured(other)]);
+    let rows: [(&[&str], &[&str]); 4] = [
+        (&[], &["old", "new", "other"]),
+        (&["--since", "10m"], &["new", "other"]),
+        (&["--type", "com.example.*", "--type", "none"], &["old", "new"]),
+        (&["--type", "*", "--source", "/other"], &["other"]),
+    ];
+    each(rows, |(args, expected)| {
+        let exit = tail(&topic, args).arg("--until-end").run();
+        assert_exit(&exit, 0, &[&format!("{}/0/1 skipped: malformed-structured", topic.name)]);
+        assert_eq!(ids(&exit.stdout), *expected);
+    });
+
+    let follower = tail(&topic, &[]).spawn();
+    wait_until("a live event", || {
+        produce(&topic, 0, &[structured(event("live"))]);
+        !follower.stdout().is_empty()
+    });
+    let exit = follower.stop();
+    assert!(exit.code == Some(0) && ids(&exit.stdout).iter().all(|id| id == "live"), "{exit:?}");
+    assert_exit(&tail(&topic, &["--topic", &unique("absent")]).run(), 1, &["does not exist"]);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_closed_pipe_ends_tail_quietly_and_what_was_not_printed_is_not_committed() {
+    let topic = Topic::real(1);
+    produce(&topic, 0, &[structured(event("1"))]);
+    let mut command = tail(&topic, &["--group", &topic.name]).to_command();
+    let (_, closed) = std::io::pipe().unwrap();
+    let output = command.stdout(closed).arg("--until-end").output().unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+    assert_eq!(committed(&topic), Offset::Invalid);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn poison_of_each_kind_is_dead_lettered_and_comes_back_identical() {
+    let (topic, dlq) = (Topic::real(1), Topic::real(2));
+    let odd: &[(&str, Option<&[u8]>)] = &[("z", Some(b"1")), ("a", None), ("z", Some(b"\xff")), ("e", Some(b""))];
+    let poison = [
+        record(Some(b"\xfe"), odd, None),
+        structured("{\u{1b}"),
+        record(Some(b""), &[("ce_specversion", Some(b"1.0")), ("ce_id", Some(b"1"))], Some(b"")),
+        record(None, &[("ce_specversion", Some(b"0.3"))], Some(b"\0\xff")),
+    ];
+    produce(&topic, 0, &[&poison[..], &[structured(event("good"))]].concat());
+    let exit = dead_letter(&topic, &dlq);
+    assert_exit(&exit, 0, &["0/3 dead-lettered: unconvertible"]);
+    assert_eq!((ids(&exit.stdout), committed(&topic)), (vec!["good".into()], Offset::Offset(5)));
+    assert_eq!((&*dead_letter(&topic, &dlq).stdout, dlq.records().len()), ("", 4));
+
+    let run = |args: &[&str]| command(&topic, &dlq, &[&["dlq"], args].concat()).run();
+    let listed = run(&["list", "--json"]).stdout;
+    let reasons: Vec<_> =
+        listed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["reason"].clone()).collect();
+    assert_eq!(reasons, ["unknown-encoding", "malformed-structured", "malformed-binary", "unconvertible"]);
+    let shown = run(&["list", "--origin", &format!("{}/0/1", topic.name)]).stdout;
+    assert!(shown.contains("malformed-structured  waiting") && shown.contains("value   {\u{fffd}"), "{shown}");
+
+    assert_exit(&run(&["replay"]), 0, &["dry run: 4 would be replayed"]);
+    assert_eq!(topic.records().len(), 5);
+    assert_exit(&run(&["replay", "--apply", "--reason", "unknown-encoding"]), 0, &["1 replayed, 0 skipped"]);
+    assert_exit(&run(&["replay", "--apply"]), 0, &["3 replayed, 1 skipped"]);
+    let expected = poison.into_iter().zip(0..).map(|(mut record, offset)| {
+        record.headers.push(("x-worxbend-replay-attempt".into(), Some("1".into())));
+        record.headers.push(("x-worxbend-replay-of".into(), Some(format!("{}/0/{offset}", topic.name).into())));
+        Record { offset: offset + 5, ..record }
+    });
+    assert_eq!(topic.records()[5..], Vec::from_iter(expected));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_largest_poison_fits_a_dead_letter_topic_with_the_same_limit() {
+    let (topic, dlq) = (Topic::real(1), Topic::real(2));
+    let mut noise = vec![0; 1_048_491];
+    fastrand::Rng::with_seed(1).fill(&mut noise);
+    let (largest, replayable) = (&noise[..], &noise[200..]);
+    produce(&topic, 0, &[record(None, &[], Some(largest)), record(None, &[], Some(replayable))]);
+    assert_exit(&dead_letter(&topic, &dlq), 0, &["0/0 dead-lettered", "0/1 dead-lettered"]);
+    let listed = command(&topic, &dlq, &["dlq", "list", "--json"]).run().stdout;
+    assert!(listed.contains(&base64_simd::STANDARD.encode_to_string(largest)));
+    // The replay headers take the first past the topic's limit.
+    assert_exit(&command(&topic, &dlq, &["dlq", "replay", "--apply"]).run(), 3, &["1 replayed", "Kafka refused 1"]);
+    assert!(topic.records()[2].value.as_deref() == Some(replayable));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn nothing_is_committed_at_or_past_a_letter_that_cannot_be_written() {
+    let topic = Topic::real(1);
+    produce(&topic, 0, &[structured(event("before")), structured("poison"), structured(event("after"))]);
+    let absent = Topic::named(&topic.servers, &unique("absent"));
+    for dlq in [absent, Topic::real_with(1, &[("max.message.bytes", "100")])] {
+        assert_exit(&dead_letter(&topic, &dlq), 1, &["0/1 is not committed", &dlq.name]);
+        assert_eq!(committed(&topic), Offset::Offset(1));
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_example_continues_the_trace_and_dead_letters_poison() {
+    let (topic, dlq) = (Topic::real(1), Topic::real(1));
+    let trace = "4bf92f3577b34da6a3ce929d0e0e4736";
+    let request = Request::binary("traced").header("traceparent", format!("00-{trace}-00f067aa0ba902b7-01"));
+    Wolfram::on(&topic).start().send(&request).expect(200);
+    produce(&topic, 0, &[structured("poison")]);
+    let settings = command(&topic, &dlq, &[]).env("KAFKA_GROUP", &topic.name).to_command();
+    let mut example = Command::new(Path::new(env!("CARGO_BIN_EXE_wolfram")).with_file_name("examples/consumer"))
+        .envs(settings.get_envs().filter_map(|(name, value)| Some((name, value?))))
+        .stdout(Stdio::piped())
+        .spawn()
+        .expect("the example is built");
+    let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        wait_until("the commit", || committed(&topic) == Offset::Offset(2));
+        Vec::from_iter(BufReader::new(example.stdout.take().unwrap()).lines().take(2).map(Result::unwrap))
+    }));
+    example.kill().and_then(|()| example.wait()).unwrap();
+    let said = said.unwrap();
+    assert!(said[0].ends_with(trace) && said[1].starts_with("dead-lettered"), "{said:?}");
+    assert_eq!(dlq.records()[0].key_text(), format!("{}/0/1", topic.name));
+}
