@@ -1,0 +1,73 @@
+// Sends every case to the service in each mode that the Go SDK has.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"time"
+
+	cloudevents "github.com/cloudevents/sdk-go/v2"
+	binding "github.com/cloudevents/sdk-go/v2/protocol/http"
+)
+
+type example struct {
+	Name, Subject, Dataschema, Datacontenttype, Text string
+	Extensions                                       map[string]any
+	JSON                                             any
+	Base64                                           []byte
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+func build(mode string, e example) cloudevents.Event {
+	event := cloudevents.NewEvent()
+	event.SetID("go-" + mode + "-" + e.Name)
+	event.SetSource("/interop")
+	event.SetType("com.example.interop")
+	event.SetTime(must(time.Parse(time.RFC3339, os.Getenv("EVENT_TIME"))))
+	event.SetSubject(e.Subject)
+	event.SetDataSchema(e.Dataschema)
+	for name, value := range e.Extensions {
+		event.SetExtension(name, value)
+	}
+	switch {
+	case e.JSON != nil:
+		must(0, event.SetData(e.Datacontenttype, e.JSON))
+	case e.Text != "":
+		must(0, event.SetData(e.Datacontenttype, e.Text))
+	case e.Base64 != nil:
+		must(0, event.SetData(e.Datacontenttype, e.Base64))
+	}
+	return event
+}
+
+func post(request *http.Request) {
+	request.Header.Set("Authorization", "Bearer "+os.Getenv("WOLFRAM_TOKEN"))
+	response := must(http.DefaultClient.Do(request))
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		log.Fatalf("%s", must(io.ReadAll(response.Body)))
+	}
+}
+
+func main() {
+	var examples []example
+	must(0, json.Unmarshal(must(os.ReadFile(os.Getenv("CASES"))), &examples))
+	url, plain := os.Getenv("WOLFRAM_URL")+"/v1/events", context.Background()
+	var batch []cloudevents.Event
+	for _, e := range examples {
+		post(must(binding.NewHTTPRequestFromEvent(cloudevents.WithEncodingBinary(plain), url, build("binary", e))))
+		post(must(binding.NewHTTPRequestFromEvent(cloudevents.WithEncodingStructured(plain), url, build("structured", e))))
+		batch = append(batch, build("batch", e))
+	}
+	post(must(binding.NewHTTPRequestFromEvents(plain, url+":batchCreate", batch)))
+}

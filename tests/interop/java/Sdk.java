@@ -1,0 +1,96 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.cloudevents.CloudEvent;
+import io.cloudevents.core.builder.CloudEventBuilder;
+import io.cloudevents.http.HttpMessageFactory;
+import io.cloudevents.jackson.JsonFormat;
+import io.cloudevents.kafka.KafkaMessageFactory;
+import java.io.File;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.time.OffsetDateTime;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.common.serialization.StringDeserializer;
+
+/** Sends every case to the service, writes each to a second topic itself, then prints the service's topic. */
+public class Sdk {
+    static final ObjectMapper JSON = new ObjectMapper();
+    static final Map<String, Object> KAFKA = Map.of("bootstrap.servers", System.getenv("KAFKA_BOOTSTRAP_SERVERS"));
+
+    public static void main(String[] arguments) throws Exception {
+        try (var producer = new KafkaProducer<>(KAFKA, new ByteArraySerializer(), new ByteArraySerializer())) {
+            for (String mode : List.of("binary", "structured")) {
+                for (JsonNode example : JSON.readTree(new File(System.getenv("CASES")))) {
+                    CloudEvent event = build(mode, example);
+                    post(mode, event);
+                    var writer = KafkaMessageFactory.<byte[]>createWriter(System.getenv("SDK_TOPIC"), null);
+                    var record = mode.equals("binary") ? writer.writeBinary(event) : writer.writeStructured(event, new JsonFormat());
+                    producer.send(record).get();
+                }
+            }
+        }
+        read(new TopicPartition(System.getenv("KAFKA_TOPIC"), 0));
+    }
+
+    static CloudEvent build(String mode, JsonNode example) throws Exception {
+        var event = CloudEventBuilder.v1()
+            .withId("java-" + mode + "-" + example.get("name").asText())
+            .withSource(URI.create("/interop"))
+            .withType("com.example.interop")
+            .withTime(OffsetDateTime.parse(System.getenv("EVENT_TIME")))
+            .withSubject(example.path("subject").textValue())
+            .withDataContentType(example.path("datacontenttype").textValue());
+        if (example.has("dataschema")) event.withDataSchema(URI.create(example.get("dataschema").asText()));
+        if (example.has("json")) event.withData(JSON.writeValueAsBytes(example.get("json")));
+        if (example.has("text")) event.withData(example.get("text").asText().getBytes(StandardCharsets.UTF_8));
+        if (example.has("base64")) event.withData(Base64.getDecoder().decode(example.get("base64").asText()));
+        example.path("extensions").fields().forEachRemaining(extension -> {
+            JsonNode value = extension.getValue();
+            if (value.isInt()) event.withExtension(extension.getKey(), Integer.valueOf(value.asInt()));
+            else if (value.isBoolean()) event.withExtension(extension.getKey(), value.asBoolean());
+            else event.withExtension(extension.getKey(), value.asText());
+        });
+        return event.build();
+    }
+
+    static void post(String mode, CloudEvent event) throws Exception {
+        var request = HttpRequest.newBuilder(URI.create(System.getenv("WOLFRAM_URL") + "/v1/events"))
+            .header("authorization", "Bearer " + System.getenv("WOLFRAM_TOKEN"));
+        var writer = HttpMessageFactory.createWriter(
+            request::header, body -> request.POST(HttpRequest.BodyPublishers.ofByteArray(body == null ? new byte[0] : body)));
+        if (mode.equals("binary")) writer.writeBinary(event);
+        else writer.writeStructured(event, new JsonFormat());
+        var response = HttpClient.newHttpClient().send(request.build(), HttpResponse.BodyHandlers.ofString());
+        if (response.statusCode() != 200) throw new IllegalStateException(event.getId() + ": " + response.body());
+    }
+
+    static void read(TopicPartition partition) throws Exception {
+        try (var consumer = new KafkaConsumer<>(KAFKA, new StringDeserializer(), new ByteArrayDeserializer())) {
+            consumer.assign(List.of(partition));
+            consumer.seek(partition, 0);
+            long end = consumer.endOffsets(List.of(partition)).get(partition);
+            while (consumer.position(partition) < end) {
+                for (var record : consumer.poll(Duration.ofSeconds(1))) {
+                    // Not CloudEventDeserializer: Kafka's client calls no deserializer for an event without data.
+                    CloudEvent event = KafkaMessageFactory.createReader(record).toEvent();
+                    var line = JSON.createObjectNode();
+                    event.getAttributeNames().forEach(name -> line.put(name, event.getAttribute(name).toString()));
+                    event.getExtensionNames().forEach(name -> line.put(name, event.getExtension(name).toString()));
+                    if (event.getData() != null) line.put("data_base64", event.getData().toBytes());
+                    System.out.println(line);
+                }
+            }
+        }
+    }
+}

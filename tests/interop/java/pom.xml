@@ -1,0 +1,14 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>wolfram</groupId>
+  <artifactId>interop</artifactId>
+  <version>0</version>
+  <properties><sdk>4.0.1</sdk></properties>
+  <dependencies>
+    <dependency><groupId>io.cloudevents</groupId><artifactId>cloudevents-http-basic</artifactId><version>${sdk}</version></dependency>
+    <dependency><groupId>io.cloudevents</groupId><artifactId>cloudevents-json-jackson</artifactId><version>${sdk}</version></dependency>
+    <dependency><groupId>io.cloudevents</groupId><artifactId>cloudevents-kafka</artifactId><version>${sdk}</version></dependency>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-clients</artifactId><version>3.9.2</version></dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-nop</artifactId><version>1.7.36</version></dependency>
+  </dependencies>
+</project>
