@@ -9,6 +9,7 @@ import traffic
 from arrivals import arrivals
 from cluster import Cluster
 from collector import Collector
+from commands import Commands
 from drivers import Tally
 from rows import Figure, Load
 from servers import Server
@@ -50,6 +51,9 @@ class Meter:
     def run(self, server: Server, load: Load, arrival_rate: float = 0, watch_threads: bool = False) -> Run:
         if load.driver == "start":
             return Run({"ready": server.start() * 1000})
+        if load.driver == "send" or load.reads:
+            commands = Commands(self.cluster, server, self.seed, self.seconds)
+            return Run(*(commands.read(load) if load.reads else commands.send(load)))
         try:
             return self.under_load(server, load, arrival_rate, watch_threads)
         except OSError as error:

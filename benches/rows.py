@@ -26,7 +26,7 @@ NEAR, FAR, FAR_REPLICATED = SETUPS = Setup(1, 0), Setup(1, 2), Setup(3, 2)
 
 @dataclass(frozen=True)
 class Load:
-    driver: Literal["http1", "http2", "arrivals", "idle", "start"] = "http1"
+    driver: Literal["http1", "http2", "arrivals", "idle", "start", "send", "tail", "kcat"] = "http1"
     connections: int = 256
     mode: Mode = "binary"
     size: int = 256  # Of the data as sent, so in base64 mode once encoded.
@@ -46,6 +46,10 @@ class Load:
     @property
     def writes(self) -> bool:
         return not self.validate and not self.flaw
+
+    @property
+    def reads(self) -> bool:
+        return self.driver in ("tail", "kcat")
 
 
 @dataclass(frozen=True)
@@ -153,5 +157,7 @@ ROWS = [
     Row("tenfold-batch", batch(16, 250), {**TENFOLD, "cpu": 1}, baseline=batch(16, 25)),
     Row("tenfold-extensions", extended(320), TENFOLD, baseline=extended(32)),
     Row("tenfold-payload", large("structured", 640), TENFOLD, baseline=large("structured", 64)),
+    Row("send", Load(driver="send"), {"rate": 0.5}, baseline=batch(16)),
+    Row("tail", Load(driver="tail"), {"rate": 1}, baseline=Load(driver="kcat")),
     Row("idle", Load(driver="idle"), limits={"cores": 0.005}),
 ]

@@ -68,7 +68,7 @@ def publish(results: list[Result], notes: list[str], out: Path) -> None:
 
 def main() -> int:
     options = parse()
-    if missing := [tool for tool in ("wrk", "h2load", "openssl", "java", "mvn") if not shutil.which(tool)]:
+    if missing := [tool for tool in ("wrk", "h2load", "openssl", "kcat", "java", "mvn") if not shutil.which(tool)]:
         raise SystemExit(f"the benchmark needs {', '.join(missing)}")
     binary = (options.binary or build()).resolve()
     options.out.mkdir(parents=True, exist_ok=True)

@@ -92,7 +92,7 @@ class Schedule:
             for load in reversed(runs) if round_ % 2 else runs:
                 if load.driver == "idle" and round_:
                     continue  # It has one long run instead.
-                topic = f"{self.ours.topic}-{load.partitions}"
+                topic = f"{self.ours.topic}-{'read' if load.reads else load.partitions}"
                 self.meter.cluster.create(topic, load.partitions)
                 server = replace(self.ours, topic=topic, tls=load.tls, env={**self.ours.env, **dict(load.env)})
                 try:
