@@ -12,7 +12,9 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::json;
 
 use crate::checks::*;
-use crate::support::{Authority, Identity, PATIENCE, Request, Response, Service, Topic, Wolfram, untidy, wait_until};
+use crate::support::{
+    Authority, Identity, PATIENCE, Request, Response, Service, Topic, Wolfram, event, token, untidy, wait_until,
+};
 
 fn https(topic: &Topic, server: &Identity) -> Wolfram {
     Wolfram::on(topic).env("TLS_CERT_FILE", &server.cert).env("TLS_KEY_FILE", &server.key)
@@ -90,6 +92,23 @@ fn only_probes_get_by_without_a_trusted_client_certificate() {
     certified(Request::binary("device")).expect(200);
     assert_eq!(topic.ids(), ["device"]);
     assert_eq!(certified(Request::get("/openapi.json")).json()["security"], json!([{"bearer": [], "certificate": []}]));
+}
+
+#[test]
+fn the_send_command_presents_a_client_certificate() {
+    let (topic, authority) = (Topic::mock(1), Authority::new());
+    let service = https(&topic, &authority.issue("server")).env("TLS_CLIENT_CA_FILE", &authority.cert).start();
+    let (events, identity) = (authority.path("events.json"), authority.path("device.pem"));
+    fs::write(&events, event("sent").to_string()).unwrap();
+    fs::write(&identity, authority.issue("device").pem()).unwrap();
+    let send = Wolfram::command(&["send", "--url", &origin(&service), "--token", &token()]).arg(events);
+    let send = send.env("SSL_CERT_FILE", &authority.cert);
+
+    let refused = send.run();
+    assert!(refused.code == Some(1) && refused.stderr.contains("client certificate"), "{refused:?}");
+    let sent = send.arg("--client-cert").arg(identity).run();
+    assert_eq!(sent.code, Some(0), "{sent:?}");
+    assert_eq!(topic.ids(), ["sent"]);
 }
 
 #[test]

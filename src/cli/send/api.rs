@@ -1,6 +1,6 @@
 //! The service's API, as a client sees it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::{
@@ -10,7 +10,7 @@ use reqwest::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::eventing::media;
+use crate::{config::read_pem, eventing::media};
 
 pub struct Api {
     client: Client,
@@ -69,7 +69,7 @@ struct Entry {
 }
 
 impl Api {
-    pub fn new(url: &Url, token: Option<&str>) -> Result<Self> {
+    pub fn new(url: &Url, token: Option<&str>, client_cert: Option<&Path>) -> Result<Self> {
         ensure!(matches!(url.scheme(), "http" | "https"), "--url must start with http:// or https://");
         ensure!(url.username().is_empty() && url.password().is_none(), "--url must not hold a password; use --token");
         let mut headers = HeaderMap::new();
@@ -87,6 +87,10 @@ impl Api {
         if url.scheme() == "http" {
             // An image may have no certificate authorities, and this needs none.
             client = client.tls_certs_only([]);
+        }
+        if let Some(file) = client_cert {
+            let identity = reqwest::Identity::from_pem(read_pem(file)?.as_bytes()).ok();
+            client = client.identity(identity.context("--client-cert must hold a certificate and its key, as PEM")?);
         }
         let path = url.path().trim_end_matches('/');
         let base = path.rsplit_once("/v1/events").map_or(path, |(base, _)| base);

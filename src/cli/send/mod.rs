@@ -45,6 +45,10 @@ pub struct Arguments {
     #[arg(long, env = "WOLFRAM_TOKEN", hide_env_values = true)]
     token: Option<String>,
 
+    /// A PEM file with a client certificate and its key, for a service that requires one
+    #[arg(long, env = "WOLFRAM_CLIENT_CERT", value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+
     /// Give up when retries have made no progress for this long
     #[arg(long, default_value = "30s", value_parser = parse_duration, value_name = "DURATION")]
     retry_for: Duration,
@@ -61,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let template = if length > 0 { "{wide_bar} {bytes}/{total_bytes}, {eta} left" } else { "{spinner} {bytes} read" };
     let bar = ProgressBar::new(length).with_style(ProgressStyle::with_template(template)?);
-    let api = Api::new(&arguments.url, arguments.token.as_deref())?;
+    let api = Api::new(&arguments.url, arguments.token.as_deref(), arguments.client_cert.as_deref())?;
     let items = read_in_background(Input::new(bar.wrap_read(source)));
     let courier = Arc::new(Courier::new(api, Report::new(bar), arguments.retry_for));
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(dispatch(items, &courier));

@@ -12,6 +12,7 @@ use std::{fs, thread};
 
 use broker::{Broker, Listener, PASSWORD};
 use provider::{CLIENT_SECRET, Provider, SCOPE};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 use crate::checks::*;
 use crate::support::{Authority, PATIENCE, Request, Service, Topic, Wolfram, untidy, wait_until};
@@ -107,9 +108,25 @@ fn every_way_in_works_for_every_command(broker: &Broker) {
         assert_eq!(provider.issued.load(SeqCst), 0, "`config` asks nobody");
         assert_writes_everywhere(&wolfram.start());
         assert_eq!(topic.ids(), ["written"; 12]);
-        let tail = wolfram.arg("tail").arg("--until-end").run();
-        assert_eq!((tail.code, tail.stdout.lines().count()), (Some(0), 12), "{}", tail.stderr);
+        assert_commands_work(broker, wolfram, &topic);
     });
+}
+
+/// A record that is no event is dead-lettered, listed and replayed, which takes every kind of client.
+fn assert_commands_work(broker: &Broker, wolfram: Wolfram, topic: &Topic) {
+    let producer: BaseProducer = topic.client_config().create().unwrap();
+    producer.send(BaseRecord::<(), _>::to(&topic.name).payload("no event")).unwrap();
+    producer.flush(PATIENCE).unwrap();
+    let wolfram = wolfram.env("KAFKA_DLQ_TOPIC", broker.topic().name);
+    let output = |line: &str| {
+        let exit = line.split(' ').fold(wolfram.clone(), Wolfram::arg).run();
+        assert_eq!(exit.code, Some(0), "{line}: {exit:?}");
+        exit.stdout
+    };
+    assert_eq!(output(&format!("tail --until-end --dead-letter --group {}", topic.name)).lines().count(), 12);
+    assert!(output("dlq list").contains("no event"));
+    output("dlq replay --apply");
+    assert_eq!(topic.records().len(), 14);
 }
 
 fn a_refused_login_is_named_and_fails_readiness(broker: &Broker) {
@@ -127,11 +144,20 @@ fn a_refused_login_is_named_and_fails_readiness(broker: &Broker) {
         (tls(broker, Listener::MutualTls, &topic), "certificate"),
     ];
     each(rows, |(wolfram, cause)| {
+        let hasty = wolfram.clone().env("KAFKA_REQUEST_TIMEOUT", "3s");
+        let commands = [["tail", "--until-end"], ["dlq", "list"]];
+        let commands = commands.map(|words| words.iter().fold(hasty.clone(), Wolfram::arg).spawn());
         let service = wolfram.listen();
         service.wait_for_log(cause);
         assert_unavailable(&service.send(&Request::binary("1")), "no");
         assert!(!service.is_ready());
         assert!(!service.stdout().contains("hunter2"));
+        for exit in commands.map(|command| command.wait()) {
+            assert!(
+                exit.code == Some(1) && exit.stderr.contains(cause) && !exit.stderr.contains("hunter2"),
+                "{exit:?}"
+            );
+        }
     });
 }
 
