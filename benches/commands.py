@@ -52,7 +52,7 @@ class Commands:
 
     def timed(self, command: list[str], expected_lines: int) -> Timing:
         env = {"PATH": os.environ["PATH"], "KAFKA_BOOTSTRAP_SERVERS": BOOTSTRAP, "KAFKA_TOPIC": self.server.topic}
-        env["WOLFRAM_TOKEN"] = traffic.token(0, traffic.SECRET)
+        env["WOLFRAM_TOKEN"] = traffic.token(0, traffic.SECRET, "HS256")
         with tempfile.TemporaryFile() as out, self.server.log.open("ab") as log:
             began = time.monotonic()
             child = subprocess.Popen(command, env=env, stdout=out, stderr=log)
