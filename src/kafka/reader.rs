@@ -14,6 +14,7 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
     message::BorrowedMessage,
 };
+use tracing::subscriber::NoSubscriber;
 
 use super::{
     context::{self, Context, code},
@@ -125,6 +126,8 @@ impl<'a> Reader<'a> {
     pub fn drain(self, sink: &mut impl Sink) -> Result<()> {
         let outcome = self.feed(sink);
         let committed = self.checkpoint(sink).and_then(|()| self.commit());
+        // Closing can cut a login short, which librdkafka would report as an authentication failure.
+        tracing::subscriber::with_default(NoSubscriber::new(), || drop(self));
         outcome.and(committed)
     }
 
