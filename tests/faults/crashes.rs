@@ -6,12 +6,12 @@ use std::time::Duration;
 use crate::history::{Disconnects, History, Outcome};
 use crate::rig::{Load, Shape, Trial, fixed_address, inject};
 use crate::shutdown::assert_drained_in_order;
-use crate::support::{Metrics, Request, Service, wait_until};
+use crate::support::{Connection, Metrics, Request, Service, wait_until};
 
 /// Returns once the restart shows in the metrics. It scrapes on new connections, none of which may be refused.
 pub fn crash(trial: &Trial, service: &Service, fault: &str, actor: &str) {
     let restarts = || {
-        let scrape = service.connect().send(&Request::get("/metrics"));
+        let scrape = Connection::to(service.admin_address).send(&Request::get("/metrics"));
         Metrics::parse(scrape.text()).sum("actor_restarts_total", &[("actor", actor)])
     };
     let before = restarts();

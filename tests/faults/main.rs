@@ -11,6 +11,7 @@ mod rig;
 mod brokers;
 mod clients;
 mod crashes;
+mod everything;
 mod overload;
 mod rolling;
 mod shutdown;

@@ -11,7 +11,7 @@ const MEMORY_LIMIT_MIB: u64 = 200;
 
 /// Clients that send one event at a time and wait as `Retry-After` asks.
 fn crowd(clients: u32, event_bytes: u32) -> Shape {
-    Shape { clients, max_batch: 0, event_bytes, pause: seconds(1), pause_after_failure: seconds(1) }
+    Shape { clients, max_batch: 0, event_bytes, pause: seconds(1), pause_after_failure: seconds(1), ..Shape::default() }
 }
 
 /// Probes come on new connections, as an orchestrator's do.

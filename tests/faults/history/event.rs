@@ -13,9 +13,9 @@ static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     fastrand::Rng::with_seed(1).fill(&mut noise);
     noise
 });
+/// Any stretch of it is a JSON number.
+static DIGITS: LazyLock<Vec<u8>> = LazyLock::new(|| NOISE.iter().map(|byte| b'1' + byte % 9).collect());
 static NOW: LazyLock<String> = LazyLock::new(|| OffsetDateTime::now_utc().format(&Rfc3339).unwrap());
-
-pub const CONTENT_TYPE: &str = "application/octet-stream";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Event {
@@ -28,6 +28,8 @@ pub struct Event {
     pub bytes: u32,
     /// An invalid event's time is decades old.
     pub valid: bool,
+    /// A JSON event has a type of its own, and data that a schema can check.
+    pub json: bool,
 }
 
 impl Event {
@@ -45,22 +47,26 @@ impl Event {
             ("specversion", "1.0".into()),
             ("id", format!("{}-{}", self.client, self.number)),
             ("source", "/faults".into()),
-            ("type", "test.numbered".into()),
+            ("type", if self.json { "test.json" } else { "test.numbered" }.into()),
             ("subject", self.subject()),
             ("time", if self.valid { NOW.clone() } else { "2001-01-01T00:00:00Z".into() }),
             ("attempt", format!("{}-{}", self.client, self.attempt)),
         ]
     }
 
+    pub fn content_type(&self) -> &'static str {
+        if self.json { "application/json" } else { "application/octet-stream" }
+    }
+
     /// Incompressible, and not the same as its neighbours'.
     pub fn data(&self) -> &'static [u8] {
         let start = (self.client as usize * 104_729 + self.number as usize * 7_919) % (NOISE_BYTES / 2);
-        &NOISE[start..][..self.bytes as usize]
+        &(if self.json { &DIGITS } else { &NOISE })[start..][..self.bytes as usize]
     }
 
     /// The headers of the record that this event should become, trace headers aside.
     pub fn record_headers(&self) -> Vec<(String, Option<Vec<u8>>)> {
         let attributes = self.attributes().map(|(name, value)| (format!("ce_{name}"), Some(value.into())));
-        attributes.into_iter().chain([("content-type".into(), Some(CONTENT_TYPE.into()))]).collect()
+        attributes.into_iter().chain([("content-type".into(), Some(self.content_type().into()))]).collect()
     }
 }

@@ -7,7 +7,7 @@ mod planted;
 use std::time::Duration;
 
 pub use checker::{Checker, Demands, Disconnects};
-pub use event::{CONTENT_TYPE, Event};
+pub use event::Event;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {

@@ -34,7 +34,7 @@ impl Run {
 
     fn send(&mut self, client: u32, number: u32, second: u64, outcome: Outcome) -> Event {
         let attempts = &mut self.history.0[client as usize];
-        let event = Event { client, number, attempt: attempts.len() as u32, bytes: 16, valid: true };
+        let event = Event { client, number, attempt: attempts.len() as u32, bytes: 16, valid: true, json: false };
         let (sent, answered) = (Duration::from_secs(second), Duration::from_secs(second + 1));
         attempts.push(Attempt { event, sent, answered, outcome });
         event
@@ -132,7 +132,7 @@ fn finds_an_altered_event() {
 
 #[test]
 fn finds_an_invented_event() {
-    let never_sent = Event { client: 0, number: 9, attempt: 9, bytes: 16, valid: true };
+    let never_sent = Event { client: 0, number: 9, attempt: 9, bytes: 16, valid: true, json: false };
     assert_finds(&[Kind::Invented], |run| run.append(never_sent));
     assert_finds(&[Kind::Invented], |run| {
         run.append(never_sent);

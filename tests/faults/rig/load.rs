@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use flate2::{Compression, write::GzEncoder};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::history::{Attempt, CONTENT_TYPE, Event, History, Outcome};
+use crate::history::{Attempt, Event, History, Outcome};
 use crate::support::{Connection, Request, Response, token, wait_until};
 
 /// Fewer successes would prove nothing.
@@ -23,6 +24,9 @@ pub struct Shape {
     /// Half of the requests are batches of up to this many events. With 0, none is.
     pub max_batch: u32,
     pub event_bytes: u32,
+    pub json: bool,
+    /// Compresses the batches.
+    pub gzip: bool,
     pub pause: Duration,
     pub pause_after_failure: Duration,
 }
@@ -33,6 +37,8 @@ impl Default for Shape {
             clients: 12,
             max_batch: 16,
             event_bytes: 64,
+            json: false,
+            gzip: false,
             pause: Duration::from_millis(25),
             pause_after_failure: Duration::from_millis(100),
         }
@@ -55,6 +61,10 @@ pub struct Load {
 
 impl Load {
     pub fn start(address: SocketAddr, shape: Shape) -> Self {
+        Self::start_as(token(), address, shape)
+    }
+
+    pub fn start_as(token: String, address: SocketAddr, shape: Shape) -> Self {
         let progress = Arc::new(Progress {
             started: Instant::now(),
             stopping: AtomicBool::new(false),
@@ -62,9 +72,9 @@ impl Load {
             failed: AtomicUsize::new(0),
             last_success: Mutex::new(vec![None; shape.clients as usize]),
         });
-        let token = token();
         let clients = (0..shape.clients).map(|id| {
-            let (client, progress) = (Client { address, token: token.clone(), connection: None }, progress.clone());
+            let (client, progress) =
+                (Client { address, token: token.clone(), gzip: shape.gzip, connection: None }, progress.clone());
             thread::spawn(move || client.run(id, shape, &progress))
         });
         Self { clients: clients.collect(), progress }
@@ -113,6 +123,7 @@ impl Drop for Load {
 struct Client {
     address: SocketAddr,
     token: String,
+    gzip: bool,
     connection: Option<Connection>,
 }
 
@@ -129,6 +140,7 @@ impl Client {
                     attempt: 0,
                     bytes: shape.event_bytes,
                     valid: number % 50 != 49,
+                    json: shape.json,
                 }));
             }
             let first = attempts.len();
@@ -179,7 +191,7 @@ impl Client {
         let post = |path, kind| Request::new("POST", path).bearer(&self.token).append("content-type", kind);
         let mut stream = connection.stream();
         if let [event] = events {
-            let request = post("/v1/events", CONTENT_TYPE).append("content-length", event.bytes.to_string());
+            let request = post("/v1/events", event.content_type()).append("content-length", event.bytes.to_string());
             let attributes = event.attributes().into_iter();
             let request =
                 attributes.fold(request, |request, (name, value)| request.append(&format!("ce-{name}"), value));
@@ -187,7 +199,14 @@ impl Client {
             stream.write_all(event.data())
         } else {
             let body = format!("[{}]", events.iter().map(structured).collect::<Vec<_>>().join(","));
-            let request = post("/v1/events:batchCreate", "application/cloudevents-batch+json").body(body);
+            let request = post("/v1/events:batchCreate", "application/cloudevents-batch+json");
+            let request = if self.gzip {
+                let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+                encoder.write_all(body.as_bytes())?;
+                request.append("content-encoding", "gzip").body(encoder.finish()?)
+            } else {
+                request.body(body)
+            };
             stream.write_all(&[request.head(), request.body].concat())
         }
     }
@@ -196,7 +215,7 @@ impl Client {
 fn structured(event: &Event) -> String {
     let attributes = event.attributes().map(|(name, value)| format!(r#""{name}":"{value}""#)).join(",");
     let data = base64_simd::STANDARD.encode_to_string(event.data());
-    format!(r#"{{{attributes},"datacontenttype":"{CONTENT_TYPE}","data_base64":"{data}"}}"#)
+    format!(r#"{{{attributes},"datacontenttype":"{}","data_base64":"{data}"}}"#, event.content_type())
 }
 
 #[derive(Deserialize)]
@@ -247,6 +266,7 @@ fn outcomes(response: &Response, count: usize) -> Option<Vec<Outcome>> {
 
 fn refusal(error: &Value) -> Option<Outcome> {
     match (error["code"].as_u64()?, error["details"][0]["metadata"]["written"].as_str()) {
+        (429, _) => Some(Outcome::NotWritten),
         (400..500, _) => Some(Outcome::Rejected),
         (503, Some("no")) => Some(Outcome::NotWritten),
         (503, Some("unknown")) | (500, _) => Some(Outcome::Unknown),
