@@ -105,9 +105,9 @@ class Cluster:
 
 
 @contextmanager
-def running(setup: Setup, directory: Path) -> Iterator[Cluster]:
+def running(setup: Setup, directory: Path, port: int = PORT) -> Iterator[Cluster]:
     # scripts/kafka advertises a relay three ports above each broker, and expects it to forward two above.
-    first = PORT - 3 if setup.round_trip_ms else PORT
+    first = port - 3 if setup.round_trip_ms else port
     ports = [first + 10 * n for n in range(setup.brokers)]
     with ExitStack() as stack:
         stack.callback(subprocess.check_call, [KAFKA, "down", directory])

@@ -89,7 +89,7 @@ def events(load: Load, seed: int) -> list[Event]:
 
 
 @cache
-def token(subject: int, secret: str, algorithm: str) -> str:
+def token(subject: int | str, secret: str, algorithm: str) -> str:
     header = {"alg": algorithm, "typ": "JWT"}
     claims = {"sub": f"client-{subject}", "scope": "events:write", "exp": int(time.time()) + 86_400}
     if algorithm == "RS256":

@@ -58,7 +58,9 @@ impl Gateway {
 fn update_standing(gateway: &Gateway) {
     let (standing, now) = (&gateway.metrics.standing, Instant::now());
     standing.ready.set(gateway.is_ready().into());
-    standing.worker_threads.set(Handle::current().metrics().num_workers() as i64);
+    let runtime = Handle::current().metrics();
+    standing.worker_threads.set(runtime.num_workers() as i64);
+    standing.tasks.set(runtime.num_alive_tasks() as i64);
     standing.inflight_bytes.set(gateway.budget.in_use() as i64);
     standing.inflight_limit.set(gateway.settings.ingest.max_inflight_bytes as i64);
     for topic in &gateway.health.evidence().topics {

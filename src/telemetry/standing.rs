@@ -7,6 +7,7 @@ use super::metrics::Registrar;
 pub struct Standing {
     pub ready: IntGauge,
     pub worker_threads: IntGauge,
+    pub tasks: IntGauge,
     pub inflight_bytes: IntGauge,
     pub inflight_limit: IntGauge,
     partitions: IntGaugeVec,
@@ -18,6 +19,7 @@ impl Standing {
         Self {
             ready: r.gauge("service_ready", "1 while /health/ready answers 200"),
             worker_threads: r.gauge("service_worker_threads", "Threads that serve requests"),
+            tasks: r.gauge("service_tasks", "Live tasks: connections, HTTP/2 streams, actors and timers"),
             inflight_bytes: r.gauge("ingest_inflight_bytes", "Bytes of the budget that requests hold"),
             inflight_limit: r.gauge("ingest_inflight_limit_bytes", "The budget: INGEST_MAX_INFLIGHT_BYTES"),
             partitions: r.gauges("kafka_topic_partitions", "Partitions, as last seen", &["topic"]),

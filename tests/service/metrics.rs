@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::checks::*;
-use crate::support::{Request, Topic, Wolfram, event, time_from_now};
+use crate::support::{Request, Topic, Wolfram, event, time_from_now, wait_until};
 
 const LATENCIES: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 
@@ -127,4 +127,14 @@ fn labels_that_a_caller_chooses_are_escaped_and_capped() {
     assert!(metrics.sum(received, &[("type", "other")]) >= 1000.0);
     let mut values = metrics.0.iter().flat_map(|sample| sample.labels.values());
     assert!(values.all(|value| value.len() < 1000 && !value.to_lowercase().contains("chosen")));
+}
+
+#[test]
+fn the_task_gauge_follows_connections() {
+    let topic = Topic::mock(1);
+    let service = Wolfram::on(&topic).start();
+    let connections: Vec<_> = (0..100).map(|_| service.connect()).collect();
+    wait_until("a task for each connection", || service.metric("service_tasks", &[]) >= 100.0);
+    drop(connections);
+    wait_until("those tasks to end", || service.metric("service_tasks", &[]) < 50.0);
 }
