@@ -18,6 +18,7 @@ mod configuration_page;
 mod daemon;
 mod data;
 mod deliveries;
+mod examples;
 mod front_door;
 mod grants;
 mod header_values;
