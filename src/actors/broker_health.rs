@@ -40,7 +40,7 @@ impl Actor for BrokerHealth {
             let trouble = topic.trouble(Instant::now());
             match trouble {
                 _ if trouble == *logged => {}
-                Some(trouble) => tracing::warn!(topic = topic.name, "cannot write: {trouble}"),
+                Some(trouble) => tracing::warn!(topic = topic.name, "cannot write: {trouble}; {}", trouble.remedy()),
                 None => tracing::info!(topic = topic.name, "can write again"),
             }
             *logged = trouble;

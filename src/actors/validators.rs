@@ -80,9 +80,9 @@ async fn submit(tree: &'static Tree, submission: Submission) -> Answer {
     drop(validator);
     match tokio::time::timeout_at(give_up.into(), answer).await {
         Ok(Ok(answer)) => answer,
-        Ok(Err(_)) => {
-            Err(Cause::Internal.because("the service failed while checking this request; its log has the cause"))
-        }
+        Ok(Err(_)) => Err(Cause::Internal.because(
+            "the service failed while checking this request; give its operator the time, since its log has the cause",
+        )),
         Err(_) => Err(Refusal::unpersistable(Written::Unknown, Trouble::TimedOut)),
     }
 }

@@ -56,7 +56,9 @@ impl Denial {
             Self::Expired => "the token has expired (exp); get a new one",
             Self::NotYetValid => "the token is not yet valid (nbf); check the issuer's clock",
             Self::WrongAudience => "the token's audience (aud) does not include this service; get a token meant for it",
-            Self::WrongIssuer => "the token's issuer (iss) is not the one that this service trusts",
+            Self::WrongIssuer => {
+                "the token's issuer (iss) is not the one that this service trusts; get a token from that one"
+            }
             Self::ScopeMissing => {
                 "the token lacks the scope that publishing requires; get one that has it in scope or scp"
             }

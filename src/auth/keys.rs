@@ -66,7 +66,7 @@ pub fn algorithms(settings: &config::Auth) -> Result<Vec<Algorithm>> {
 
 fn secret(settings: &config::Auth) -> Result<&[u8]> {
     let secret = settings.secret.as_ref().context(
-        "AUTH_SECRET is not set; set it (or AUTH_SECRET_FILE) to at least 32 characters, \
+        "AUTH_SECRET is not set; set it (or AUTH_SECRET_FILE) to at least 32 characters, as from `openssl rand -hex 32`, \
          or set AUTH_ENABLED=false to accept events from anyone",
     )?;
     long_enough("AUTH_SECRET", secret)

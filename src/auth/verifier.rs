@@ -70,7 +70,11 @@ impl Verifier {
     pub async fn refresh_keys(&self) -> Result<()> {
         let Some(check @ Check { provider: Some(provider), .. }) = &self.check else { return Ok(()) };
         provider.fetch(|published| check.adopt(published)).await?;
-        ensure!(self.has_keys(), "its set has no signing key for AUTH_ALGORITHM {:?}", check.algorithms);
+        ensure!(
+            self.has_keys(),
+            "its set has no signing key for AUTH_ALGORITHM {:?}; list the provider's algorithm there",
+            check.algorithms
+        );
         Ok(())
     }
 }

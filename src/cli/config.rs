@@ -22,6 +22,9 @@ pub fn run(settings: &'static Settings) -> Result<()> {
         let key = if key.is_empty() { String::new() } else { format!("; {key}") };
         writeln!(out, "{assignment:<52} # {origin}{key}")?;
     }
+    for warning in &settings.warnings {
+        writeln!(io::stderr(), "wolfram: warning: {warning}")?;
+    }
     Verifier::new(&settings.auth, &Metrics::new(&settings.telemetry), Box::new(|| ()))?;
     Rules::new(settings)?;
     settings.tls.iter().try_for_each(Certificates::check)?;

@@ -17,7 +17,8 @@ pub fn run(settings: &Settings) -> Result<()> {
     // An image may have no certificate authorities, and this needs none.
     let client =
         reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(3)).build()?;
-    let response = client.get(&url).send().with_context(|| format!("no answer from {url}; is the service running?"))?;
-    ensure!(response.status().is_success(), "not ready: {}", response.text()?);
+    let unanswered = || format!("no answer from {url}; start the service, or give this its HTTP_PORT and ADMIN_PORT");
+    let response = client.get(&url).send().with_context(unanswered)?;
+    ensure!(response.status().is_success(), "not ready: {}; the service's log says why", response.text()?);
     Ok(())
 }

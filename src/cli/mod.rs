@@ -25,7 +25,7 @@ use crate::config::{Settings, environment};
 ///
 /// Settings come from defaults, then the --config file, then the environment. `wolfram config` lists them all.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "To try it with no setup, run `wolfram dev`.")]
 struct Cli {
     /// A TOML file of settings
     #[arg(long, short, global = true, env = "WOLFRAM_CONFIG", value_name = "FILE")]
@@ -38,8 +38,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the service (the default)
+    ///
+    /// Create the topic (KAFKA_TOPIC), and set KAFKA_BOOTSTRAP_SERVERS and AUTH_SECRET. `wolfram config` lists the
+    /// other settings, and `wolfram token` prints a token for senders.
     Serve,
     /// Try the service on loopback, with an in-memory broker that keeps nothing
+    ///
+    /// It needs no settings, and prints a curl line to paste. If port 8080 is taken, set HTTP_PORT.
     Dev,
     /// Post events from a file or stdin to the service
     Send(send::Arguments),
@@ -49,12 +54,16 @@ enum Command {
     #[command(subcommand)]
     Dlq(dlq::Command),
     /// Print a bearer token signed with AUTH_SECRET
+    ///
+    /// Run it with the service's settings, and send the token as the header `Authorization: Bearer TOKEN`.
     Token(token::Arguments),
     /// Check the settings and print them as they take effect, with secrets hidden
     Config,
     /// Exit 0 if the service on this machine is ready
     Healthcheck,
     /// Print a completion script for a shell
+    ///
+    /// To load it in bash: `source <(wolfram completions bash)`
     Completions { shell: clap_complete::Shell },
 }
 

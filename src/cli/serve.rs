@@ -12,6 +12,7 @@ use crate::{
 /// Runs the service until a signal has stopped it. `listening` is told where it listens.
 pub fn run(settings: Settings, listening: impl FnOnce(SocketAddr) -> Result<()>) -> Result<()> {
     let log = logs::install(settings.telemetry.log_level);
+    settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         let signals = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

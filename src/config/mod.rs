@@ -6,6 +6,7 @@ mod provider;
 mod reader;
 mod rules;
 mod sections;
+mod strays;
 mod tls;
 mod values;
 
@@ -34,6 +35,8 @@ pub struct Settings {
     pub telemetry: Telemetry,
     /// Every setting as it took effect, with secrets hidden.
     pub effective: Vec<Effective>,
+    /// What looks like a mistake, but does not stop the boot.
+    pub warnings: Vec<String>,
 }
 
 impl Settings {
@@ -49,6 +52,7 @@ impl Settings {
             auth: Auth::read(&mut reader)?,
             shutdown: Shutdown::read(&mut reader)?,
             telemetry: Telemetry::read(&mut reader)?,
+            warnings: reader.warnings(),
             effective: reader.finish()?,
         };
         settings.check_across_fields()?;

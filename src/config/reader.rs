@@ -1,11 +1,18 @@
 //! Finds each setting's text in the environment or the file, and keeps track of what was used.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 
-use super::values::{Secret, Setting};
+use super::{
+    strays,
+    values::{Secret, Setting},
+};
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -25,6 +32,8 @@ pub struct Effective {
 
 pub struct Reader {
     environment: Environment,
+    /// The variables that were looked for, set or not.
+    known: BTreeSet<String>,
     /// The file's values by dotted key. Reading one removes it, so those left at the end are unknown.
     file: BTreeMap<String, toml::Value>,
     effective: Vec<Effective>,
@@ -41,7 +50,7 @@ impl Reader {
     pub fn open(path: Option<&Path>, environment: Environment) -> Result<Self> {
         let mut file = BTreeMap::new();
         if let Some(path) = path {
-            let text = read_text(path).context("the settings file")?;
+            let text = read_text(path).context("the settings file (--config or WOLFRAM_CONFIG)")?;
             // The parser's own report quotes the line, which may hold a secret.
             let table = text.parse().map_err(|error: toml::de::Error| {
                 let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
@@ -49,7 +58,7 @@ impl Reader {
             })?;
             flatten("", table, &mut file);
         }
-        Ok(Self { environment, file, effective: Vec::new() })
+        Ok(Self { environment, known: BTreeSet::new(), file, effective: Vec::new() })
     }
 
     pub fn get<T: Setting>(&mut self, variable: &str, key: &str, default: &str) -> Result<T> {
@@ -128,6 +137,7 @@ impl Reader {
 
     /// Rules in order: `[[key]]` tables in the file, or a TOML array of inline tables in the variable.
     pub fn rules<T: DeserializeOwned>(&mut self, variable: &str, key: &str) -> Result<Vec<T>> {
+        self.known.insert(variable.into());
         let (name, in_file) = (format!("{key} ({variable})"), self.file.remove(key));
         ensure!(
             !self.file.keys().any(|other| other.strip_prefix(key).is_some_and(|rest| rest.starts_with('.'))),
@@ -148,6 +158,11 @@ impl Reader {
         value.as_array().with_context(expected)?.iter().zip(1..).map(rule).collect()
     }
 
+    /// For after the last setting has been read.
+    pub fn warnings(&self) -> Vec<String> {
+        strays::warnings(&self.environment, &self.known)
+    }
+
     pub fn finish(self) -> Result<Vec<Effective>> {
         let unknown: Vec<_> = self.file.into_keys().collect();
         ensure!(
@@ -159,6 +174,7 @@ impl Reader {
     }
 
     fn find(&mut self, variable: &str, key: &str) -> Result<Option<Found>> {
+        self.known.insert(variable.into());
         let in_file = self.file.remove(key);
         if let Some(text) = self.environment.get(variable) {
             return Ok(Some(Found { text: text.clone(), name: variable.into(), origin: "environment" }));

@@ -130,7 +130,8 @@ impl Upload {
             let part = match frame {
                 Ok(Some(Ok(frame))) => frame.into_data().ok(),
                 Ok(Some(Err(_))) => {
-                    return Err(Cause::Malformed.because("the body ended early, or its chunks are malformed"));
+                    return Err(Cause::Malformed
+                        .because("the body ended early, or its chunks are malformed; send it again, whole"));
                 }
                 Ok(None) => return Ok(self.body.take().and(None)),
                 Err(_) => None,

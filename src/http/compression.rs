@@ -67,7 +67,9 @@ impl Coding {
                 Ok(None) if room < limit => room = (GROWTH * room.max(packed.len())).min(limit),
                 Ok(None) => return Err(too_large(limit, claimed.unwrap_or(0).max(limit + 1))),
                 Err(why) => {
-                    return Err(Cause::Malformed.because(format!("the body is not what Content-Encoding says: {why}")));
+                    return Err(Cause::Malformed.because(format!(
+                        "the body is not what Content-Encoding says: {why}; compress it that way, or remove the header"
+                    )));
                 }
             }
         }

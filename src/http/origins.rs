@@ -22,11 +22,15 @@ pub fn options(origins: &Origins, request: &HeaderMap) -> Result<Response, Refus
     let headers = response.headers_mut();
     headers.insert(ALLOW, HeaderValue::from_static(METHODS));
     if let Some(sender) = request.get(WEBHOOK_REQUEST_ORIGIN) {
-        require(&origins.webhooks, sender, "WebHook-Request-Origin is not in this service's HTTP_WEBHOOK_ORIGINS")?;
+        require(
+            &origins.webhooks,
+            sender,
+            "WebHook-Request-Origin is not in this service's HTTP_WEBHOOK_ORIGINS; add it there",
+        )?;
         headers.insert(WEBHOOK_ALLOWED_ORIGIN, sender.clone());
         headers.insert(WEBHOOK_ALLOWED_RATE, HeaderValue::from_static("*"));
     } else if let Some(page) = request.get(ORIGIN) {
-        require(&origins.browsers, page, "Origin is not in this service's HTTP_CORS_ORIGINS")?;
+        require(&origins.browsers, page, "Origin is not in this service's HTTP_CORS_ORIGINS; add it there")?;
         headers.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("POST"));
         headers.insert(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("7200"));
         // Any `ce-*` header may be an extension, and a wildcard would not cover `Authorization`.

@@ -60,7 +60,7 @@ impl Server {
         if descriptors < wanted {
             tracing::warn!(
                 max_connections,
-                "the limit on open files allows fewer connections than HTTP_MAX_CONNECTIONS"
+                "the limit on open files allows fewer connections than HTTP_MAX_CONNECTIONS; raise it, as with ulimit -n"
             );
         }
         let visitors = || Visitors { room: (reserved / 4).max(1), present: Default::default() };

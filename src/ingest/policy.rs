@@ -52,7 +52,7 @@ impl Policy<'_> {
     pub fn admit(&self, envelope: Envelope<'_>, body: &Bytes) -> Result<(Accepted, Outgoing), Refusal> {
         let Rules { routing, schemas } = self.rules;
         if !self.caller.may_publish(&envelope.source, &envelope.event_type) {
-            return Err(Cause::NotPermitted.because("no grant lets this token publish this source with this type"));
+            return Err(Cause::NotPermitted.because("no grant lets this token publish this source with this type; use a token that has one, or ask the operator to add one"));
         }
         self.check_time(envelope.time.as_ref())?;
         schemas.check(&envelope)?;
@@ -114,7 +114,9 @@ impl Accepted {
             // The broker's limit is lower than the one we know, and it does not say by how much.
             Outcome::NotWritten(Trouble::TooLarge) => {
                 let (actual, unit) = (self.record_bytes, Unit::Bytes);
-                let message = format!("Kafka refused the event's record of {actual} bytes as too large for the topic");
+                let message = format!(
+                    "Kafka refused the event's record of {actual} bytes as too large for the topic; send less at a time"
+                );
                 Err(Cause::TooLarge { limit: actual - 1, actual, unit }.because(message))
             }
             Outcome::NotWritten(trouble) => Err(Refusal::unpersistable(Written::No, trouble)),

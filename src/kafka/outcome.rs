@@ -29,6 +29,20 @@ pub enum Trouble {
     Refused(RDKafkaErrorCode),
 }
 
+impl Trouble {
+    /// What an operator can do about it, for the log.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::Unreachable => {
+                "check KAFKA_BOOTSTRAP_SERVERS, and that the brokers' advertised addresses are reachable"
+            }
+            Self::TopicMissing => "create it, since this service never does, or correct KAFKA_TOPIC or KAFKA_ROUTES",
+            Self::NotAuthorized => "grant this service Write on the topic",
+            _ => "check the brokers' health and logs",
+        }
+    }
+}
+
 impl From<RDKafkaErrorCode> for Trouble {
     fn from(code: RDKafkaErrorCode) -> Self {
         use RDKafkaErrorCode::*;

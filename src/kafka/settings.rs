@@ -126,7 +126,9 @@ pub(super) fn consumer_config(settings: &config::Publisher, group: Option<&str>)
 pub(super) fn checked(client: ClientConfig) -> Result<ClientConfig> {
     match Login::strip(&client).create_native_config() {
         Ok(_) => Ok(client),
-        Err(KafkaError::ClientConfig(_, reason, name, _)) => bail!("Kafka property {name} is not usable: {reason}"),
+        Err(KafkaError::ClientConfig(_, reason, name, _)) => bail!(
+            "Kafka property {name} is not usable: {reason}; correct or remove it (names and values are librdkafka's, not the Java client's)"
+        ),
         Err(other) => bail!("a Kafka property is not usable: {other}"),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 
+use rdkafka::types::RDKafkaRespErr;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -182,4 +183,39 @@ fn a_port_in_use_stops_the_boot() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     each(["HTTP_PORT", "ADMIN_PORT"], |name| assert_boot_fails(Wolfram::on(&topic).env(name, &port), &[&port]));
+}
+
+#[test]
+fn a_mistyped_variable_is_named_in_a_warning_without_its_value() {
+    let topic = Topic::mock(1);
+    let mistyped = ["AUTH_SECRT", "AUTH_ISSUER_FILE", "INGEST_PORT", "SHUTDOWN_DELAI", "TLS_CERT"];
+    let innocent = [
+        ("KAFKA_OPTS", "-Xmx1g"),
+        ("HTTP_PROXY_USER", "a"),
+        ("AUTH_SERVICE_HOST", "127.0.0.1"),
+        ("AUTH_PORT_80_TCP_PROTO", "tcp"),
+        ("AUTH_UNUSED", ""),
+        ("AUTH_GRANTS", "[]"),
+        ("AUTH_JWKS_REFRESH", "5s"),
+    ];
+    let previous = file(SECRET);
+    let wolfram = Wolfram::on(&topic).envs(&innocent).env("AUTH_PREVIOUS_SECRET_FILE", previous.path());
+    let wolfram = wolfram.envs(&mistyped.map(|name| (name, "hunter2")));
+    let (booted, checked) = (wolfram.start().stop(), wolfram.arg("config").run());
+    each([(&booted, &booted.stdout), (&checked, &checked.stderr)], |(exit, output)| {
+        let warnings: Vec<_> = output.lines().filter(|line| line.contains("is not a setting")).collect();
+        assert_eq!((exit.code, warnings.len()), (Some(0), mistyped.len()));
+        assert!(mistyped.iter().all(|name| warnings.iter().any(|line| line.contains(&format!("{name} ")))));
+        assert!(!format!("{exit:?}").contains("hunter2"));
+    });
+}
+
+#[test]
+fn trouble_with_kafka_is_logged_with_what_to_do() {
+    let topic = Topic::mock(1);
+    let advice = |wolfram: Wolfram| wolfram.listen().wait_for_log("cannot write")["message"].to_string();
+    topic.cluster().topic_error(&topic.name, RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART).unwrap();
+    assert!(advice(Wolfram::on(&topic)).contains("create it"));
+    topic.cluster().broker_down(1).unwrap();
+    assert!(advice(Wolfram::on(&topic)).contains("KAFKA_BOOTSTRAP_SERVERS"));
 }
