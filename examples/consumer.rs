@@ -14,7 +14,8 @@ use opentelemetry::{
     Context,
     trace::{SpanKind, TraceContextExt, Tracer, TracerProvider},
 };
-use opentelemetry_sdk::{propagation::TraceContextPropagator, trace::SdkTracerProvider};
+use opentelemetry_otlp::SpanExporter;
+use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
 use rdkafka::{
     ClientConfig, Message,
     consumer::{Consumer, StreamConsumer},
@@ -59,8 +60,8 @@ async fn main() -> Result<()> {
         // A letter is larger than its record, so leave the limit to the broker.
         .set("message.max.bytes", "1000000000")
         .create()?;
-    // Give the provider an exporter to see the spans.
-    let (provider, propagator) = (SdkTracerProvider::builder().build(), TraceContextPropagator::new());
+    // Dropping the provider exports the last spans.
+    let (provider, propagator) = (tracer_provider()?, TraceContextPropagator::new());
     let tracer = provider.tracer("example-consumer");
 
     consumer.subscribe(&[&setting("KAFKA_TOPIC", "events.cloudevents.v1")])?;
@@ -94,6 +95,20 @@ async fn main() -> Result<()> {
         // This fails only if the partition has passed to another member, who reads the record again.
         let _ = consumer.store_offset_from_message(&message);
     }
+}
+
+/// Exports where the service does, given the same `OTEL_*` variables.
+fn tracer_provider() -> Result<SdkTracerProvider> {
+    let provider =
+        SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name("example-consumer").build());
+    if env::var("OTEL_EXPORTER_OTLP_ENDPOINT").is_err() {
+        return Ok(provider.build());
+    }
+    let exporter = match env::var("OTEL_EXPORTER_OTLP_PROTOCOL").as_deref() {
+        Ok("http/protobuf") => SpanExporter::builder().with_http().build()?,
+        _ => SpanExporter::builder().with_tonic().build()?,
+    };
+    Ok(provider.with_batch_exporter(exporter).build())
 }
 
 async fn dead_letter(producer: &FutureProducer, topic: &str, letter: &DeadLetter<'_>) -> KafkaResult<()> {
