@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    mem,
+    mem, thread,
     time::{Duration, Instant},
 };
 
@@ -127,7 +127,12 @@ impl<'a> Reader<'a> {
         let outcome = self.feed(sink);
         let committed = self.checkpoint(sink).and_then(|()| self.commit());
         // Closing can cut a login short, which librdkafka would report as an authentication failure.
-        tracing::subscriber::with_default(NoSubscriber::new(), || drop(self));
+let Self { consumer, commits, .. } = self;
+let closing = thread::spawn(|| tracing::subscriber::with_default(NoSubscriber::new(), || drop(consumer)));
+// It takes a tenth of a second, and only a group needs to hear of it.
+if commits {
+    let _ = closing.join();
+}
         outcome.and(committed)
     }
 
