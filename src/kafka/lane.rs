@@ -7,6 +7,12 @@ use super::{Outcome, Outgoing, Trouble, health::RECORD_OVERHEAD, ticket::Claim};
 /// librdkafka sends no more for a partition that has more records in flight than this.
 const SMALL_WAVE: usize = 4;
 
+#[derive(Clone, Copy)]
+pub struct LaneId {
+    pub topic: usize,
+    pub partition: usize,
+}
+
 /// Records leave a lane in waves, one wave at a time, and gather while it is away. Only a small wave can be joined.
 ///
 /// A wave fits the topic's size limit, so the broker never refuses a batch for its sum. A record that is still

@@ -1,8 +1,9 @@
 //! Writing to Kafka, and knowing whether we can.
 //!
-//! A record waits in its partition's `lane` of the `outbox`, flies in a `producer`, and ends as an [`Outcome`]
+//! A record waits in its partition's `lane` of the `outbox`, flies with a `carrier`, and ends as an [`Outcome`]
 //! on its request's [`Ticket`]. The commands use the simpler [`Reader`] and [`Writer`].
 
+mod carrier;
 mod context;
 mod embedded;
 mod health;

@@ -1,28 +1,25 @@
 //! Every record from its admission to its outcome. It outlives the Publisher that drives it.
 
 use std::{
-    mem,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use rdkafka::{
-    ClientConfig,
-    error::{KafkaResult, RDKafkaErrorCode},
-};
-use slab::Slab;
+use rdkafka::{ClientConfig, error::KafkaResult};
 
 use super::{
-    Health, Outcome, Outgoing, Ticket, Trouble, lane::Lane, native::Doorbell, producer::Producer, ticket::Claim,
+    Health, Outcome, Outgoing, Ticket, Trouble,
+    carrier::{Carrier, Landing},
+    lane::{Lane, LaneId},
+    native::Doorbell,
+    producer::Producer,
+    ticket::Claim,
 };
 use crate::telemetry::{Metrics, ProduceLatency, ProducerSeries, logs::Throttle};
 
 /// librdkafka puts one partition in a request and five requests on a connection, so one producer leaves a distant
 /// broker mostly idle. A partition always uses the same one.
 const PRODUCERS: usize = 3;
-
-/// How long a producer that must be replaced may go on waiting for its healthy partitions' answers.
-const RETIREMENT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the Kafka producer failed for good: {0}")]
@@ -41,31 +38,11 @@ pub struct Outbox {
     abandoned: bool,
 }
 
-#[derive(Clone, Copy)]
-struct LaneId {
-    topic: usize,
-    partition: usize,
-}
-
 struct Topic {
     name: &'static str,
     lanes: Vec<Lane>,
     latency: ProduceLatency,
     complaints: Throttle,
-}
-
-/// A producer, and the records that it has been handed.
-struct Carrier {
-    producer: Producer,
-    flights: Slab<Flight>,
-    retiring_since: Option<Instant>,
-}
-
-struct Flight {
-    lane: LaneId,
-    departed: Instant,
-    /// `None` once the sender has been told that we do not know.
-    claim: Option<Claim>,
 }
 
 impl Outbox {
@@ -79,11 +56,10 @@ impl Outbox {
     ) -> KafkaResult<Self> {
         let topic =
             |name| Topic { name, lanes: vec![], latency: metrics.produce_latency(name), complaints: <_>::default() };
-        let carrier = |producer| Carrier { producer, flights: Slab::new(), retiring_since: None };
         Ok(Self {
             topics: health.evidence().topics.iter().map(|known| topic(known.name)).collect(),
             carriers: (0..PRODUCERS)
-                .map(|_| Producer::new(&config, doorbell, &metrics.producers).map(carrier))
+                .map(|_| Producer::new(&config, doorbell, &metrics.producers).map(Carrier::new))
                 .collect::<Result<_, _>>()?,
             stirred: Vec::new(),
             config,
@@ -118,10 +94,7 @@ impl Outbox {
 
     /// Settles the records that Kafka has answered for.
     pub fn collect(&mut self) -> Result<(), FatalError> {
-        let now = Instant::now();
-        for carrier in 0..self.carriers.len() {
-            self.land_reported(carrier, now);
-        }
+        self.land_reported(Instant::now());
         if let Some((code, mut reason)) = self.carriers.iter().find_map(|carrier| carrier.producer.fatal_error()) {
             if Trouble::from(code) == Trouble::NotAuthorized {
                 self.health.note_denial();
@@ -130,7 +103,6 @@ impl Outbox {
             self.health.set_fatal(true);
             return Err(FatalError(format!("{code}: {reason}")));
         }
-
         Ok(())
     }
 
@@ -152,18 +124,10 @@ impl Outbox {
             }
         }
         for index in 0..self.carriers.len() {
-            let carrier = &mut self.carriers[index];
-            for (_, flight) in &mut carrier.flights {
-                if let Some(claim) = flight.claim.take_if(|claim| is_late(claim)) {
-                    self.topics[flight.lane.topic].settle(claim, Outcome::Unknown(Trouble::TimedOut), now);
-                }
+            for (lane, claim) in self.carriers[index].give_up(is_late) {
+                self.topics[lane.topic].settle(claim, Outcome::Unknown(Trouble::TimedOut), now);
             }
-            // Discarding the producer is the one way to stop its retries that cannot duplicate another record.
-            let stuck = carrier.flights.iter().filter(|(_, flight)| now >= flight.departed + timeout).count();
-            if stuck > 0 {
-                carrier.retiring_since.get_or_insert(now);
-            }
-            if carrier.retiring_since.is_some_and(|since| stuck == carrier.flights.len() || now >= since + RETIREMENT) {
+            if self.carriers[index].review(timeout, now) {
                 self.replace(index, Trouble::TimedOut, now)?;
             }
         }
@@ -185,14 +149,10 @@ impl Outbox {
     pub fn abandon(&mut self) -> usize {
         let (now, mut abandoned) = (Instant::now(), 0);
         self.abandoned = true;
-        for carrier in 0..self.carriers.len() {
-            self.land_reported(carrier, now);
-            for (_, flight) in &mut self.carriers[carrier].flights {
-                if let Some(claim) = flight.claim.take() {
-                    self.topics[flight.lane.topic].settle(claim, Outcome::Unknown(Trouble::ShuttingDown), now);
-                    abandoned += 1;
-                }
-            }
+        self.land_reported(now);
+        for (lane, claim) in self.carriers.iter_mut().flat_map(|carrier| carrier.give_up(|_| true)) {
+            self.topics[lane.topic].settle(claim, Outcome::Unknown(Trouble::ShuttingDown), now);
+            abandoned += 1;
         }
         for topic in &mut self.topics {
             for partition in 0..topic.lanes.len() {
@@ -220,58 +180,43 @@ impl Outbox {
         for id in self.stirred.drain(..) {
             let (known, topic) = (&evidence.topics[id.topic], &mut self.topics[id.topic]);
             let (lane, carrier) = (&mut topic.lanes[id.partition], &mut self.carriers[id.partition % PRODUCERS]);
-            if !lane.is_ready() || carrier.retiring_since.is_some() || known.writable.get(id.partition) != Some(&true) {
-                continue;
-            }
-            for (record, claim) in lane.take_wave(known.max_record_bytes()) {
-                claim.set(Outcome::Unknown(Trouble::Restarting));
-                let flight = carrier.flights.insert(Flight { lane: id, departed: now, claim: Some(claim) });
-                if let Err(code) = carrier.producer.send(topic.name, id.partition, record, flight) {
-                    // The probe has seen this partition, so the producer's metadata is stale.
-                    if matches!(code, RDKafkaErrorCode::UnknownPartition | RDKafkaErrorCode::UnknownTopic) {
-                        carrier.retiring_since.get_or_insert(now);
-                    }
-                    refused.push((carrier.flights.remove(flight), code));
-                }
+            if lane.is_ready() && !carrier.is_retiring() && known.writable.get(id.partition) == Some(&true) {
+                let wave = lane.take_wave(known.max_record_bytes());
+                refused.extend(wave.filter_map(|(record, claim)| carrier.send(topic.name, id, record, claim, now)));
             }
         }
-        for (flight, code) in refused {
-            self.land(flight, Outcome::NotWritten(code.into()), now);
-        }
+        self.land(refused, now);
     }
 
-    fn land_reported(&mut self, carrier: usize, now: Instant) {
-        for report in self.carriers[carrier].producer.take_reports() {
-            let flight = self.carriers[carrier].flights.remove(report.flight);
-            self.land(flight, report.outcome, now);
-        }
+    fn land_reported(&mut self, now: Instant) {
+        let landings = self.carriers.iter_mut().flat_map(Carrier::landings).collect();
+        self.land(landings, now);
     }
 
-    fn land(&mut self, flight: Flight, outcome: Outcome, now: Instant) {
-        let topic = &mut self.topics[flight.lane.topic];
-        let lane = &mut topic.lanes[flight.lane.partition];
-        let outcome = lane.land(outcome);
-        if lane.is_ready() {
-            self.stirred.push(flight.lane);
-        }
-        let denied =
-            matches!(outcome, Outcome::NotWritten(Trouble::NotAuthorized) | Outcome::Unknown(Trouble::NotAuthorized));
-        if denied && flight.lane.topic == 0 {
-            self.health.note_denial();
-        }
-        if let Some(claim) = flight.claim {
-            topic.settle(claim, outcome, now);
+    fn land(&mut self, landings: Vec<Landing>, now: Instant) {
+        use Outcome::{NotWritten, Unknown};
+        for (flight, outcome) in landings {
+            let topic = &mut self.topics[flight.lane.topic];
+            let lane = &mut topic.lanes[flight.lane.partition];
+            let outcome = lane.land(outcome);
+            if lane.is_ready() {
+                self.stirred.push(flight.lane);
+            }
+            if flight.lane.topic == 0
+                && matches!(outcome, NotWritten(Trouble::NotAuthorized) | Unknown(Trouble::NotAuthorized))
+            {
+                self.health.note_denial();
+            }
+            if let Some(claim) = flight.claim {
+                topic.settle(claim, outcome, now);
+            }
         }
     }
 
     fn replace(&mut self, index: usize, trouble: Trouble, now: Instant) -> KafkaResult<()> {
-        self.land_reported(index, now);
-        let carrier = &mut self.carriers[index];
-        mem::replace(&mut carrier.producer, Producer::new(&self.config, self.doorbell, self.series)?).discard();
-        carrier.retiring_since = None;
-        for (_, flight) in mem::take(&mut carrier.flights) {
-            self.land(flight, Outcome::Unknown(trouble), now);
-        }
+        let producer = Producer::new(&self.config, self.doorbell, self.series)?;
+        let landings = self.carriers[index].replace(producer, trouble);
+        self.land(landings, now);
         Ok(())
     }
 }

@@ -127,12 +127,12 @@ impl<'a> Reader<'a> {
         let outcome = self.feed(sink);
         let committed = self.checkpoint(sink).and_then(|()| self.commit());
         // Closing can cut a login short, which librdkafka would report as an authentication failure.
-let Self { consumer, commits, .. } = self;
-let closing = thread::spawn(|| tracing::subscriber::with_default(NoSubscriber::new(), || drop(consumer)));
-// It takes a tenth of a second, and only a group needs to hear of it.
-if commits {
-    let _ = closing.join();
-}
+        let Self { consumer, commits, .. } = self;
+        let closing = thread::spawn(|| tracing::subscriber::with_default(NoSubscriber::new(), || drop(consumer)));
+        // It takes a tenth of a second, and only a group needs to hear of it.
+        if commits {
+            let _ = closing.join();
+        }
         outcome.and(committed)
     }
 

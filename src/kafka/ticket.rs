@@ -37,7 +37,7 @@ impl Drop for Ticket {
 }
 
 /// One record's share of a ticket.
-pub(super) struct Claim {
+pub struct Claim {
     pub ticket: Arc<Ticket>,
     pub index: usize,
 }
