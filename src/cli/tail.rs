@@ -11,11 +11,10 @@ use clap::builder::NonEmptyStringValueParser;
 use humantime_serde::re::humantime::parse_duration;
 use rdkafka::error::RDKafkaErrorCode::MessageSizeTooLarge;
 use tokio::signal::unix::{SignalKind, signal};
-use wildmatch::WildMatch;
 
 use super::terminal::{self, note};
 use crate::{
-    config::Settings,
+    config::{Pattern, Settings},
     eventing::{Envelope, dead_letter::DeadLetter},
     kafka::{Reader, Received, Sink, Start, Writer},
 };
@@ -42,11 +41,11 @@ pub struct Arguments {
     #[arg(long)]
     until_end: bool,
 
-    /// Only events of this type; * and ? are wildcards; may be repeated
+    /// Only events of this type; * stands for any text; may be repeated
     #[arg(long = "type", value_name = "PATTERN")]
     types: Vec<String>,
 
-    /// Only events from this source; * and ? are wildcards; may be repeated
+    /// Only events from this source; * stands for any text; may be repeated
     #[arg(long = "source", value_name = "PATTERN")]
     sources: Vec<String>,
 
@@ -72,7 +71,7 @@ pub fn run(settings: &Settings, arguments: &Arguments) -> Result<()> {
         _ if arguments.from_beginning || arguments.until_end => Start::Beginning,
         _ => Start::End,
     };
-    let patterns = |texts: &[String]| texts.iter().map(|text| WildMatch::new(text)).collect();
+    let patterns = |texts: &[String]| texts.iter().map(|text| Pattern::from(text.clone())).collect();
     let mut printer = Printer {
         types: patterns(&arguments.types),
         sources: patterns(&arguments.sources),
@@ -89,8 +88,8 @@ pub fn run(settings: &Settings, arguments: &Arguments) -> Result<()> {
 }
 
 struct Printer<'a> {
-    types: Vec<WildMatch>,
-    sources: Vec<WildMatch>,
+    types: Vec<Pattern>,
+    sources: Vec<Pattern>,
     lines: Vec<u8>,
     /// Some lines were lost, so no later flush may vouch for them.
     is_broken: bool,
@@ -123,7 +122,7 @@ impl Sink for Printer<'_> {
 
 impl Printer<'_> {
     fn wants(&self, event: &Envelope<'_>) -> bool {
-        let fits = |patterns: &[WildMatch], text| patterns.is_empty() || patterns.iter().any(|one| one.matches(text));
+        let fits = |patterns: &[Pattern], text| patterns.is_empty() || patterns.iter().any(|one| one.matches(text));
         fits(&self.types, &event.event_type) && fits(&self.sources, &event.source)
     }
 
