@@ -215,10 +215,13 @@ impl<'a> Reader<'a> {
     fn partitions(&self) -> Result<Vec<i32>> {
         let config::Publisher { bootstrap_servers, request_timeout, .. } = self.settings;
         let metadata = self.consumer.fetch_metadata(Some(self.topic), *request_timeout);
-        let metadata = metadata.map_err(|_| anyhow!("no answer from Kafka at {bootstrap_servers}"))?;
+        let metadata = metadata
+            .map_err(|_| anyhow!("no answer from Kafka at {bootstrap_servers}; check KAFKA_BOOTSTRAP_SERVERS"))?;
         let topic = metadata.topics().first().context("Kafka's answer names no topic")?;
         match topic.error().map(RDKafkaErrorCode::from) {
-            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => bail!("the topic {} does not exist", self.topic),
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
+                bail!("the topic {} does not exist; create it, or name another", self.topic)
+            }
             Some(code) => bail!("cannot read {}: {code}", self.topic),
             None => Ok(topic.partitions().iter().map(|partition| partition.id()).collect()),
         }

@@ -133,7 +133,7 @@ fn tail_starts_where_it_is_told_filters_and_skips_poison() {
     });
     let exit = follower.stop();
     assert!(exit.code == Some(0) && ids(&exit.stdout).iter().all(|id| id == "live"), "{exit:?}");
-    assert_exit(&tail(&topic, &["--topic", &unique("absent")]).run(), 1, &["does not exist"]);
+    assert_exit(&tail(&topic, &["--topic", &unique("absent")]).run(), 1, &["does not exist", "create it"]);
 }
 
 #[test]

@@ -127,7 +127,11 @@ impl Api {
     async fn post<T: DeserializeOwned>(&self, method: &str, media_type: &str, body: Vec<u8>) -> Result<T, Failure> {
         let unanswered = |error: reqwest::Error| Failure {
             never_connected: error.is_connect(),
-            message: format!("no answer from {}: {}", self.events, anyhow!(error).root_cause()),
+            message: format!(
+                "no answer from {}: {}; check --url, and that the service runs",
+                self.events,
+                anyhow!(error).root_cause()
+            ),
             ..Failure::default()
         };
         let request = self.client.post([&self.events, method].concat()).header(CONTENT_TYPE, media_type).body(body);
