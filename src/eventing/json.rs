@@ -1,16 +1,10 @@
 //! The JSON event format: structured mode, and batches.
 
-use std::{borrow::Cow, fmt};
-
-use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, MapAccess, SeqAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use std::borrow::Cow;
 
 use super::{
     Attributes, Data, Envelope, InvalidEvent, MAX_EXTENSIONS, Value, attributes::too_many_extensions, error::Excerpt,
-    media,
+    json_split, media,
 };
 
 /// How deeply arrays and objects may nest in one member. Consumers' parsers recurse, and give up near 1,000.
@@ -33,8 +27,7 @@ pub fn text(document: &[u8]) -> Result<&str, InvalidEvent> {
 
 /// Whether `text` is one JSON value that `data` would carry unchanged: no space around it, and not too deep.
 pub(super) fn is_one_value(text: &str) -> bool {
-    let is_whole = serde_json::from_str::<&RawValue>(text).is_ok_and(|value| value.get().len() == text.len());
-    is_whole && shallow("data", text).is_ok()
+    json_split::is_value(text) && shallow("data", text).is_ok()
 }
 
 /// The top-level members of a structured event, each still its source text.
@@ -43,10 +36,17 @@ pub struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Members<'a> {
     pub fn parse(text: &'a str) -> Result<Self, InvalidEvent> {
-        let members = parse_document(text, '{', "an event must be a JSON object", ObjectVisitor)?;
+        let mut members = Vec::with_capacity(12);
+        json_split::members(text, |name, value| {
+            if members.len() <= MAX_MEMBERS {
+                members.push((string(name, name), value));
+            }
+        })?;
         if members.len() > MAX_MEMBERS {
             return Err(too_many_extensions());
         }
+        let members = members.into_iter().map(|(name, value)| Ok((name?, value)));
+        let members = members.collect::<Result<Vec<_>, InvalidEvent>>()?;
         match repeated_name(&members) {
             Some(name) => Err(InvalidEvent::Malformed(format!("the JSON key {} appears twice", Excerpt(name)))),
             None => Ok(Self(members)),
@@ -89,72 +89,14 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn parse(document: &'a [u8], limit: usize) -> Result<Self, InvalidEvent> {
-        parse_document(text(document)?, '[', "a batch must be a JSON array of events", ArrayVisitor { limit })
-    }
-}
-
-fn parse_document<'a, V: Visitor<'a>>(
-    text: &'a str,
-    opening: char,
-    expected: &str,
-    visitor: V,
-) -> Result<V::Value, InvalidEvent> {
-    if !text.trim_ascii_start().starts_with(opening) {
-        return Err(InvalidEvent::Malformed(format!("{expected}, starting with {opening}")));
-    }
-    let mut parser = serde_json::Deserializer::from_str(text);
-    let value = parser.deserialize_any(visitor).and_then(|value| parser.end().map(|()| value));
-    value.map_err(|error| InvalidEvent::Malformed(format!("not valid JSON: {error}")))
-}
-
-/// Keeps one member past the limit, to show that it was passed.
-struct ObjectVisitor;
-
-impl<'a> Visitor<'a> for ObjectVisitor {
-    type Value = Vec<(Cow<'a, str>, &'a str)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        #[derive(Deserialize)]
-        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-        let mut members = Vec::with_capacity(12);
-        while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
-            if members.len() <= MAX_MEMBERS {
-                members.push((name, value.get()));
+        let mut batch = Self { elements: Vec::new(), length: 0 };
+        json_split::elements(text(document)?, |element| {
+            batch.length += 1;
+            if batch.length <= limit {
+                batch.elements.push(element);
             }
-        }
-        Ok(members)
-    }
-}
-
-struct ArrayVisitor {
-    limit: usize,
-}
-
-impl<'a> Visitor<'a> for ArrayVisitor {
-    type Value = Batch<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array")
-    }
-
-    fn visit_seq<S: SeqAccess<'a>>(self, mut array: S) -> Result<Self::Value, S::Error> {
-        let mut elements = Vec::new();
-        while elements.len() < self.limit {
-            match array.next_element::<&RawValue>()? {
-                Some(element) => elements.push(element.get()),
-                None => return Ok(Batch { length: elements.len(), elements }),
-            }
-        }
-        let mut length = elements.len();
-        while array.next_element::<IgnoredAny>()?.is_some() {
-            length += 1;
-        }
-        Ok(Batch { elements, length })
+        })?;
+        Ok(batch)
     }
 }
 

@@ -31,6 +31,18 @@ fn a_batch_is_written_in_order_and_each_entry_says_where() {
 }
 
 #[test]
+fn no_key_in_data_means_anything_to_our_json_parser() {
+    let topic = Topic::mock(1);
+    let service = Wolfram::on(&topic).start();
+    let data = r#"{"$serde_json::private::RawValue": "1"}"#;
+    let marked = event_text(&format!(r#""data":{data}"#));
+    service.send(&Request::structured(&marked)).expect(200);
+    service.send(&Request::batch(format!("[{marked},{marked}]"))).expect(200);
+    let values: Vec<_> = topic.records().into_iter().map(|record| record.value).collect();
+    assert_eq!(values, vec![Some(Vec::from(data)); 3]);
+}
+
+#[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn bad_elements_are_reported_by_index_and_the_rest_are_written() {
     let topic = Topic::real(1);

@@ -79,8 +79,6 @@ fn a_structured_body_must_be_one_json_object() {
         (Request::structured(event_text(r#""data":{"a":}"#)), &["JSON"]),
         (Request::structured(event_text(r#""data":NaN"#)), &["JSON"]),
         (Request::structured("").body(&b"{\"id\":\"\xff\"}"[..]), &[]),
-        // serde_json, in a consumer, would parse the string under this key with no limit on its depth.
-        (Request::structured(event_text(r#""data":{"$serde_json::private::RawValue":"1"}"#)), &["RawValue"]),
         (Request::structured("null"), &["object"]),
         (Request::structured("7"), &["object"]),
         (Request::structured(r#"["1.0","1","/test","com.example.test"]"#), &["object"]),
