@@ -51,7 +51,7 @@ spec:
             failureThreshold: 2
           # Memory covers overload at the default INGEST_MAX_INFLIGHT_BYTES. The CPU limit sets the number of threads.
           resources:
-            requests: { cpu: 250m, memory: 256Mi }
+            requests: { cpu: "1", memory: 256Mi }
             limits: { cpu: "2", memory: 256Mi }
           securityContext:
             allowPrivilegeEscalation: false
