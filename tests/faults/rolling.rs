@@ -45,10 +45,8 @@ impl Haproxy {
             "
         );
         std::fs::write(&config, text.trim_end().to_owned() + "\n").unwrap();
-        // Debian puts it in sbin, which is not on an ordinary user's path.
-        let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
-        let child = Command::new("haproxy").env("PATH", path).args(["-q", "-db", "-f"]).arg(config.path()).spawn();
-        let haproxy = Self { _process: Owned(child.expect("haproxy is installed")), address, _config: config };
+        let child = Command::new("haproxy").args(["-q", "-db", "-f"]).arg(config.path()).spawn();
+        let haproxy = Self { _process: Owned(child.expect("scripts/test fetches haproxy")), address, _config: config };
         wait_until("HAProxy", || TcpStream::connect(address).is_ok());
         haproxy
     }

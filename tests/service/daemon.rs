@@ -27,7 +27,7 @@ impl Daemon {
             .stdout(log.try_clone().unwrap())
             .stderr(log)
             .spawn()
-            .unwrap_or_else(|error| panic!("cannot run {program}, which .ci/run installs: {error}"));
+            .unwrap_or_else(|error| panic!("cannot run {program}, which scripts/test fetches: {error}"));
         Self { child, home }
     }
 

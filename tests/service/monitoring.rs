@@ -91,7 +91,7 @@ fn every_dashboard_and_alert_query_finds_its_series() {
 #[ignore = "needs Prometheus: run scripts/test"]
 fn the_alerts_pass_their_cases() {
     let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/prometheus/alerts.test.yml");
-    let output = Command::new("promtool").args(["test", "rules", cases]).output().expect("promtool is installed");
+    let output = Command::new("promtool").args(["test", "rules", cases]).output().expect("scripts/test fetches it");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }
 
