@@ -3,15 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::rig::{Load, Shape, Trial};
-use crate::support::{Request, Service, event};
+use crate::support::{Request, Service, event, noise};
 
 const LIMIT: usize = 16_384;
-
-fn noise(bytes: usize) -> Vec<u8> {
-    let mut noise = vec![0; bytes];
-    fastrand::Rng::with_seed(1).fill(&mut noise);
-    noise
-}
 
 fn with_small_limit() -> Trial {
     let trial = Trial::without_topic();

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
 
-use crate::support::{Record, Request, Response, Topic, Wolfram, event};
+use crate::support::{Record, Request, Response, SECRET, Topic, Wolfram, claims, event, sign, wait_until};
 
 pub const CREATE: &str = "/v1/events";
 pub const BATCH: &str = "/v1/events:batchCreate";
@@ -49,6 +49,11 @@ pub fn with(mut object: Value, members: Value) -> Value {
 pub fn without(mut object: Value, name: &str) -> Value {
     object.as_object_mut().unwrap().remove(name);
     object
+}
+
+/// A good token with these claims added or replaced.
+pub fn token_with(more: Value) -> String {
+    sign(&with(claims(), more), SECRET)
 }
 
 /// The text of a good event with more members, spelled exactly as given.
@@ -154,4 +159,24 @@ pub fn assert_writes<T: Debug>(
 pub fn assert_headers<'a>(settings: Settings, rows: impl IntoIterator<Item = (Request, &'a str, Option<&'a str>)>) {
     let rows = rows.into_iter().map(|(request, name, value)| (request, (name, value)));
     assert_writes(settings, rows, |record, (name, value)| assert_eq!(record.header(name), *value));
+}
+
+/// The command fails without listening, with these words on stderr. No output has the secret, or the password `hunter2`.
+#[track_caller]
+pub fn assert_fails(wolfram: &Wolfram, words: &[&str]) {
+    let process = wolfram.spawn();
+    let listens = || process.stdout().contains("listening");
+    wait_until("the command to end", || listens() || !process.is_running());
+    assert!(!listens(), "the service booted");
+    let exit = process.wait();
+    assert!(exit.code == Some(1) && words.iter().all(|word| exit.stderr.contains(word)), "{exit:?}");
+    assert!(![SECRET, "hunter2"].iter().any(|secret| format!("{exit:?}").contains(secret)), "{exit:?}");
+}
+
+/// Both the service and `wolfram config` refuse these settings.
+#[track_caller]
+pub fn assert_stops_the_boot(wolfram: &Wolfram, words: &[&str]) {
+    for command in ["serve", "config"] {
+        assert_fails(&wolfram.clone().arg(command), words);
+    }
 }

@@ -65,14 +65,6 @@ fn config_prints_the_effective_settings_without_secrets() {
 }
 
 #[test]
-fn config_fails_where_the_boot_would() {
-    each([("AUTH_SECRET", "short"), ("KAFKA_PROPERTY_ACKS", "1"), ("KAFKA_PROPERTY_NO_SUCH", "1")], |(name, value)| {
-        let exit = Wolfram::command(&["config"]).env("AUTH_SECRET", SECRET).env(name, value).run();
-        assert!(exit.code == Some(1) && !exit.stderr.is_empty(), "{exit:?}");
-    });
-}
-
-#[test]
 fn healthcheck_succeeds_only_while_the_service_is_ready() {
     each(["HTTP_PORT", "ADMIN_PORT"], |variable| {
         let topic = Topic::mock(1);

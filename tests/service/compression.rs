@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::thread;
 
-use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 
 use crate::checks::*;
-use crate::support::{Request, Topic, Wolfram, event, wait_until};
+use crate::support::{Request, Topic, Wolfram, event, gzip, noise, wait_until};
 
 #[derive(Clone, Copy, Debug)]
 enum Packer {
@@ -22,11 +21,7 @@ const PACKERS: [Packer; 3] = [Packer::Gzip, Packer::Zstd, Packer::ZstdStream];
 impl Packer {
     fn pack(self, bytes: &[u8]) -> Vec<u8> {
         match self {
-            Self::Gzip => {
-                let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-                encoder.write_all(bytes).unwrap();
-                encoder.finish().unwrap()
-            }
+            Self::Gzip => gzip(bytes),
             Self::Zstd => zstd::bulk::compress(bytes, 1).unwrap(),
             Self::ZstdStream => {
                 let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
@@ -50,12 +45,6 @@ impl Packer {
         let packed = self.pack(&request.body);
         self.label(request).body(packed)
     }
-}
-
-fn noise(length: usize) -> Vec<u8> {
-    let mut bytes = vec![0; length];
-    fastrand::Rng::with_seed(7).fill(&mut bytes);
-    bytes
 }
 
 #[test]

@@ -1,15 +1,13 @@
 //! examples/front-door.toml, with only its addresses replaced.
 
 use std::fs;
-use std::io::Write;
 
-use flate2::{Compression, write::GzEncoder};
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::checks::with;
-use crate::support::{Authority, Provider, Request, SigningKey, Topic, Wolfram, event, wait_for};
+use crate::support::{Authority, Provider, Request, SigningKey, Topic, Wolfram, event, gzip, wait_for};
 
 const EXAMPLE: &str = include_str!("../../examples/front-door.toml");
 
@@ -51,10 +49,8 @@ fn the_example_passes_its_check_and_does_what_its_comments_say() {
     let service = wolfram.env("AUTH_JWKS_CA_FILE", &authority.cert).start();
     let client = authority.client().identity(authority.issue("sender").for_client()).build().unwrap();
     let send = |role: &str, events: Value| {
-        let mut body = GzEncoder::new(Vec::new(), Compression::fast());
-        body.write_all(events.to_string().as_bytes()).unwrap();
         let token = key.sign(&with(provider.claims(), json!({"role": role, "sub": "7"})));
-        let request = Request::batch("").bearer(&token).body(body.finish().unwrap());
+        let request = Request::batch("").bearer(&token).body(gzip(events.to_string()));
         let request = request.header("content-encoding", "gzip").header("origin", "https://shop.example.com");
         request.send(&client, &format!("https://{}", service.address)).unwrap()
     };

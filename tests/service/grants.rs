@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::checks::{Kind, VALIDATE, assert_error, assert_refusal, each, with};
-use crate::support::{Request, SECRET, Topic, Wolfram, claims, event, sign};
+use crate::checks::{Kind, VALIDATE, assert_error, assert_refusal, each, token_with, with};
+use crate::support::{Request, Topic, Wolfram, event};
 
 const NOT_PERMITTED: Kind = Kind(403, "PERMISSION_DENIED", "not-permitted");
 
@@ -13,10 +13,6 @@ const GRANTS: &str = r#"[
   { claims = { scope = "tenant:*" }, sources = ["/tenants/{https://example.com/tenant}*"] },
   { claims = { "kubernetes.io.namespace" = "shop" }, types = ["{kubernetes.io.namespace}.*"] },
 ]"#;
-
-fn token(more: &Value) -> String {
-    sign(&with(claims(), more.clone()), SECRET)
-}
 
 #[test]
 fn a_token_publishes_only_what_one_of_its_grants_covers() {
@@ -53,7 +49,7 @@ fn a_token_publishes_only_what_one_of_its_grants_covers() {
     let mut permitted = Vec::new();
     each(rows.iter().enumerate(), |(id, (claims, source, event_type, is_permitted))| {
         let request = Request::binary(&id.to_string()).header("ce-source", source).header("ce-type", event_type);
-        let request = request.bearer(&token(claims));
+        let request = request.bearer(&token_with(claims.clone()));
         let verdict = service.send(&request.clone().path(VALIDATE)).expect(200);
         assert_eq!(verdict["valid"], *is_permitted);
         if *is_permitted {

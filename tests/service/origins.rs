@@ -1,7 +1,7 @@
 //! Senders that ask first: browsers and webhooks.
 
 use crate::checks::*;
-use crate::support::{Request, Response, SECRET, Topic, Wolfram, token};
+use crate::support::{Request, Response, Topic, Wolfram, token};
 
 const PAGE: &str = "https://app.example.com";
 const NOT_LISTED: Kind = Kind(403, "PERMISSION_DENIED", "origin-not-allowed");
@@ -107,10 +107,10 @@ fn a_listed_webhook_sender_gets_consent_and_may_put_its_token_in_the_url() {
 #[test]
 fn an_origin_that_could_never_match_stops_the_boot() {
     let pages = ["*", "https://*.example.com", "app.example.com", "localhost:3000", "https://a.example/app", "null"];
+    let topic = Topic::mock(1);
     let senders = ["*", "https://events.example.com"];
     let rows = pages.map(|page| ("HTTP_CORS_ORIGINS", page)).into_iter();
     each(rows.chain(senders.map(|sender| ("HTTP_WEBHOOK_ORIGINS", sender))), |(name, value)| {
-        let exit = Wolfram::command(&["config"]).env("AUTH_SECRET", SECRET).env(name, value).run();
-        assert!(exit.code == Some(1) && exit.stderr.contains(name), "{exit:?}");
+        assert_stops_the_boot(&Wolfram::on(&topic).env(name, value), &[name]);
     });
 }

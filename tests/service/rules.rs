@@ -4,17 +4,8 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::checks::{Settings, each};
+use crate::checks::{Settings, assert_stops_the_boot, each};
 use crate::support::{Request, Topic, Wolfram};
-
-/// Both the service and `wolfram config` refuse, in these words.
-#[track_caller]
-pub fn assert_stops_the_boot(wolfram: &Wolfram, words: &[&str]) {
-    for command in ["config", "serve"] {
-        let exit = wolfram.clone().arg(command).run();
-        assert!(exit.code == Some(1) && words.iter().all(|word| exit.stderr.contains(word)), "{}", exit.stderr);
-    }
-}
 
 #[test]
 fn a_bad_setting_is_named() {

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::checks::{Kind, VALIDATE, assert_error, assert_refusal, each, event_text, with};
+use crate::checks::{Kind, VALIDATE, assert_error, assert_refusal, assert_stops_the_boot, each, event_text, with};
 use crate::support::{Request, Service, Topic, Wolfram, event};
 
 const VIOLATION: Kind = Kind(400, "INVALID_ARGUMENT", "schema-violation");
@@ -156,7 +156,7 @@ fn a_schema_that_cannot_be_used_stops_the_boot() {
     let topic = Topic::mock(1);
     each(rows, |(schema, word)| {
         let (wolfram, _directory) = with_schema(Wolfram::on(&topic), &[("broken.json", schema.clone())]);
-        crate::rules::assert_stops_the_boot(&wolfram, &["com.example.test", "broken.json", word]);
+        assert_stops_the_boot(&wolfram, &["com.example.test", "broken.json", word]);
     });
     bait.set_nonblocking(true).unwrap();
     assert!(bait.accept().is_err());

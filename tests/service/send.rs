@@ -1,7 +1,7 @@
 //! `wolfram send`.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::sync::mpsc;
 use std::thread;
@@ -9,7 +9,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::checks::*;
-use crate::support::{Exit, Topic, Wolfram, event, token, wait_until};
+use crate::support::{Asked, Exit, Topic, Wolfram, event, token, wait_until};
 
 fn command(url: &str) -> Wolfram {
     Wolfram::command(&["send", "--url", url]).env("WOLFRAM_TOKEN", token())
@@ -140,15 +140,11 @@ fn scripted(answers: Vec<(u16, Value)>) -> (String, mpsc::Receiver<Vec<String>>)
     let (url, (seen, requests)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
     thread::spawn(move || {
         for (status, answer) in answers {
-            let mut stream = BufReader::new(listener.accept().unwrap().0);
-            let head: Vec<_> =
-                stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-            let body: Value = serde_json::from_reader(stream.by_ref().take(length.parse().unwrap())).unwrap();
+            let mut stream = listener.accept().unwrap().0;
+            let body: Value = serde_json::from_slice(&Asked::read(&stream).unwrap().body).unwrap();
             let events = body.as_array().cloned().unwrap_or(vec![body]);
             seen.send(events.iter().map(|event| event["id"].as_str().unwrap().into()).collect()).unwrap();
-            write!(stream.get_mut(), "HTTP/1.1 {status} X\r\nretry-after: 1\r\nconnection: close\r\n\r\n{answer}")
-                .unwrap();
+            write!(stream, "HTTP/1.1 {status} X\r\nretry-after: 1\r\nconnection: close\r\n\r\n{answer}").unwrap();
         }
     });
     (url, requests)

@@ -7,25 +7,12 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::checks::*;
-use crate::support::{Request, SECRET, Service, Topic, Wolfram, event, wait_until};
+use crate::support::{Request, SECRET, Service, Topic, Wolfram, event};
 
 fn file(text: &str) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     file
-}
-
-/// The boot fails before it listens, with these words on stderr and no secret anywhere.
-#[track_caller]
-fn assert_boot_fails(wolfram: Wolfram, words: &[&str]) {
-    let process = wolfram.spawn();
-    let listens = || process.stdout().contains("listening");
-    wait_until("the boot to end", || listens() || !process.is_running());
-    assert!(!listens(), "the service booted");
-    let exit = process.wait();
-    assert!(matches!(exit.code, Some(1 | 2)), "{exit:?}");
-    assert!(words.iter().all(|word| exit.stderr.contains(word)), "{exit:?}");
-    assert!(![SECRET, "hunter2"].iter().any(|secret| format!("{exit:?}").contains(secret)), "{exit:?}");
 }
 
 fn batch_limit(service: &Service) -> String {
@@ -112,16 +99,18 @@ fn a_bad_variable_stops_the_boot_by_name() {
         ("AUTH_SECRET", ""),
         ("AUTH_SECRET_FILE", "/nonexistent/secret"),
     ];
-    each(rows, |(name, value)| assert_boot_fails(Wolfram::on(&topic).env(name, value), &[name]));
+    each(rows, |(name, value)| assert_stops_the_boot(&Wolfram::on(&topic).env(name, value), &[name]));
 }
 
 #[test]
 fn auth_with_nothing_to_verify_against_stops_the_boot() {
     let topic = Topic::mock(1);
-    assert_boot_fails(Wolfram::on(&topic).unset("AUTH_SECRET"), &["AUTH_SECRET", "AUTH_ENABLED"]);
+    assert_stops_the_boot(&Wolfram::on(&topic).unset("AUTH_SECRET"), &["AUTH_SECRET", "AUTH_ENABLED"]);
     let rsa = Wolfram::on(&topic).env("AUTH_ALGORITHM", "RS256");
-    assert_boot_fails(rsa.clone(), &["AUTH_PUBLIC_KEY"]);
-    each(["not a key", "AAAA"], |key| assert_boot_fails(rsa.clone().env("AUTH_PUBLIC_KEY", key), &["AUTH_PUBLIC_KEY"]));
+    assert_stops_the_boot(&rsa, &["AUTH_PUBLIC_KEY"]);
+    each(["not a key", "AAAA"], |key| {
+        assert_stops_the_boot(&rsa.clone().env("AUTH_PUBLIC_KEY", key), &["AUTH_PUBLIC_KEY"])
+    });
 }
 
 #[test]
@@ -138,9 +127,9 @@ fn a_bad_file_stops_the_boot_by_key() {
     ];
     each(rows, |(text, word)| {
         let settings = file(text);
-        assert_boot_fails(Wolfram::on(&topic).env("WOLFRAM_CONFIG", settings.path()), &[word]);
+        assert_stops_the_boot(&Wolfram::on(&topic).env("WOLFRAM_CONFIG", settings.path()), &[word]);
     });
-    assert_boot_fails(Wolfram::on(&topic).env("WOLFRAM_CONFIG", "/nonexistent/a.toml"), &["/nonexistent/a.toml"]);
+    assert_stops_the_boot(&Wolfram::on(&topic).env("WOLFRAM_CONFIG", "/nonexistent/a.toml"), &["/nonexistent/a.toml"]);
 }
 
 #[test]
@@ -162,7 +151,7 @@ fn a_kafka_property_that_is_wrong_or_would_weaken_a_200_stops_the_boot() {
     ];
     each(rows, |(property, value)| {
         let name = format!("KAFKA_PROPERTY_{}", property.to_uppercase().replace('.', "_"));
-        assert_boot_fails(Wolfram::on(&topic).env(&name, value), &[property.trim_start_matches("topic.")]);
+        assert_stops_the_boot(&Wolfram::on(&topic).env(&name, value), &[property.trim_start_matches("topic.")]);
     });
 }
 
@@ -182,7 +171,7 @@ fn a_port_in_use_stops_the_boot() {
     let topic = Topic::mock(1);
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
-    each(["HTTP_PORT", "ADMIN_PORT"], |name| assert_boot_fails(Wolfram::on(&topic).env(name, &port), &[&port]));
+    each(["HTTP_PORT", "ADMIN_PORT"], |name| assert_fails(&Wolfram::on(&topic).env(name, &port), &[&port]));
 }
 
 #[test]

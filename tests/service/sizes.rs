@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::checks::*;
-use crate::support::{Record, Request, Response, Topic, Wolfram, event};
+use crate::support::{Record, Request, Response, Topic, Wolfram, event, noise};
 
 const MIB: usize = 1024 * 1024;
 
@@ -12,13 +12,6 @@ fn assert_too_large(response: &Response, limit: usize, actual: usize, unit: &str
     assert_refusal(response, TOO_LARGE, &[&limit.to_string()]);
     let metadata = json!({"limit": limit.to_string(), "actual": actual.to_string(), "unit": unit});
     assert_eq!(response.detail()["metadata"], metadata);
-}
-
-/// Bytes that compression cannot shrink.
-fn noise(length: usize) -> Vec<u8> {
-    let mut bytes = vec![0; length];
-    fastrand::Rng::with_seed(1).fill(&mut bytes);
-    bytes
 }
 
 /// An event whose JSON text has this length.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::checks::*;
 use crate::send::{assert_exit, send};
-use crate::support::{Exit, PATIENCE, Record, Request, Topic, Wolfram, event, unique, unix_time, wait_until};
+use crate::support::{Exit, PATIENCE, Record, Request, Topic, Wolfram, event, noise, unique, unix_time, wait_until};
 
 /// With no token secret.
 fn command(topic: &Topic, dlq: &Topic, args: &[&str]) -> Wolfram {
@@ -189,8 +189,7 @@ fn poison_of_each_kind_is_dead_lettered_and_comes_back_identical() {
 #[ignore = "needs Kafka: run scripts/test"]
 fn the_largest_poison_fits_a_dead_letter_topic_with_the_same_limit() {
     let (topic, dlq) = (Topic::real(1), Topic::real(2));
-    let mut noise = vec![0; 1_048_491];
-    fastrand::Rng::with_seed(1).fill(&mut noise);
+    let noise = noise(1_048_491);
     let (largest, replayable) = (&noise[..], &noise[200..]);
     produce(&topic, 0, &[record(None, &[], Some(largest)), record(None, &[], Some(replayable))]);
     assert_exit(&dead_letter(&topic, &dlq), 0, &["0/0 dead-lettered", "0/1 dead-lettered"]);

@@ -189,11 +189,7 @@ fn unusable_files_stop_the_boot_and_are_named() {
         (https(&topic, &server).unset("TLS_KEY_FILE"), "TLS_KEY_FILE", "both"),
         (Wolfram::on(&topic).env("TLS_CLIENT_CA_FILE", &authority.cert), "TLS_CERT_FILE", "both"),
     ];
-    each(rows.into_iter().chain(halves), |(wolfram, name, word)| {
-        for exit in [wolfram.run(), wolfram.clone().arg("config").run()] {
-            assert!(exit.code == Some(1) && exit.stderr.contains(name) && exit.stderr.contains(word), "{exit:?}");
-        }
-    });
+    each(rows.into_iter().chain(halves), |(wolfram, name, word)| assert_stops_the_boot(wolfram, &[name, word]));
 }
 
 #[test]

@@ -10,10 +10,6 @@ use serde_json::{Value, json};
 use crate::checks::*;
 use crate::support::{Request, SECRET, Service, Topic, Wolfram, claims, event, sign, token, unix_time, wait_until};
 
-fn signed(changes: Value) -> String {
-    sign(&with(claims(), changes), SECRET)
-}
-
 fn signed_with(algorithm: Algorithm, key: &EncodingKey) -> String {
     jsonwebtoken::encode(&Header::new(algorithm), &claims(), key).unwrap()
 }
@@ -93,17 +89,17 @@ fn a_token_must_be_signed_and_current() {
     let encode = |json: Value| URL_SAFE_NO_PAD.encode_to_string(json.to_string());
     let rows = [
         (good.clone(), "accepted"),
-        (signed(json!({"exp": now as f64 + 600.5, "nbf": now, "iat": now, "sub": "someone"})), "accepted"),
-        (signed(json!({"iss": "anyone", "aud": ["anything"]})), "accepted"),
-        (signed(json!({"nbf": now + 25})), "accepted"),
-        (signed(json!({"exp": now - 35})), "expired"),
-        (signed(json!({"nbf": now + 600})), "not-yet-valid"),
+        (token_with(json!({"exp": now as f64 + 600.5, "nbf": now, "iat": now, "sub": "someone"})), "accepted"),
+        (token_with(json!({"iss": "anyone", "aud": ["anything"]})), "accepted"),
+        (token_with(json!({"nbf": now + 25})), "accepted"),
+        (token_with(json!({"exp": now - 35})), "expired"),
+        (token_with(json!({"nbf": now + 600})), "not-yet-valid"),
         (sign(&claims(), &SECRET.to_uppercase()), "bad-signature"),
         (format!("{header}.{}.{signature}", encode(with(claims(), json!({"sub": "changed"})))), "bad-signature"),
         (format!("{}.{}.", encode(json!({"alg": "none"})), encode(claims())), "malformed"),
         (sign(&without(claims(), "exp"), SECRET), "malformed"),
-        (signed(json!({"exp": "tomorrow"})), "malformed"),
-        (signed(json!({"padding": "x".repeat(16 * 1024)})), "malformed"),
+        (token_with(json!({"exp": "tomorrow"})), "malformed"),
+        (token_with(json!({"padding": "x".repeat(16 * 1024)})), "malformed"),
         ("not-a-jwt".into(), "malformed"),
     ];
     assert_decisions(&[], rows);
@@ -113,10 +109,10 @@ fn a_token_must_be_signed_and_current() {
 fn the_leeway_can_be_set() {
     let now = unix_time();
     let rows = [
-        (signed(json!({"exp": now - 300})), "accepted"),
-        (signed(json!({"nbf": now + 300})), "accepted"),
-        (signed(json!({"exp": now - 900})), "expired"),
-        (signed(json!({"nbf": now + 900})), "not-yet-valid"),
+        (token_with(json!({"exp": now - 300})), "accepted"),
+        (token_with(json!({"nbf": now + 300})), "accepted"),
+        (token_with(json!({"exp": now - 900})), "expired"),
+        (token_with(json!({"nbf": now + 900})), "not-yet-valid"),
     ];
     assert_decisions(&[("AUTH_LEEWAY", "10 minutes")], rows);
 }
@@ -125,7 +121,7 @@ fn the_leeway_can_be_set() {
 fn a_token_that_was_accepted_still_expires() {
     let topic = Topic::mock(1);
     let service = Wolfram::on(&topic).env("AUTH_LEEWAY", "0s").start();
-    let token = signed(json!({"exp": unix_time() + 3}));
+    let token = token_with(json!({"exp": unix_time() + 3}));
     let request = Request::binary("1").path(VALIDATE).bearer(&token);
     service.send(&request).expect(200);
     wait_until("the token to expire", || service.send(&request).status == 401);
@@ -144,7 +140,7 @@ fn a_configured_issuer_and_audience_must_be_in_the_token() {
         (json!({"iss": "expected-issuer"}), "wrong-audience"),
     ];
     let settings = [("AUTH_ISSUER", "expected-issuer"), ("AUTH_AUDIENCE", "expected-audience")];
-    assert_decisions(&settings, rows.map(|(changes, reason)| (signed(changes), reason)));
+    assert_decisions(&settings, rows.map(|(changes, reason)| (token_with(changes), reason)));
 }
 
 #[test]

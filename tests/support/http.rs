@@ -1,7 +1,9 @@
 //! Requests as plain values, so that one can be sent twice, or by hand.
 
 use std::fmt;
+use std::io::Write;
 
+use flate2::{Compression, write::GzEncoder};
 use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
@@ -23,6 +25,12 @@ pub fn time_from_now(seconds: i64) -> String {
 /// The smallest event that the default settings accept, in the JSON format.
 pub fn event(id: &str) -> Value {
     json!({"specversion": "1.0", "id": id, "source": "/test", "type": "com.example.test", "time": time_from_now(0)})
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
 }
 
 #[derive(Clone)]

@@ -22,13 +22,13 @@ mod token;
 
 use std::time::{Duration, Instant};
 
-pub use http::{Request, Response, client, event, time_from_now};
+pub use http::{Request, Response, client, event, gzip, time_from_now};
 pub use kafka::{Record, Topic, real_broker, unique};
 pub use metrics::{Metrics, Sample};
 pub use pki::{Authority, Identity, untidy};
 pub use process::{Exit, Process, Wolfram};
 pub use provider::{AUDIENCE, DISCOVERY, Provider, SigningKey};
-pub use raw::Connection;
+pub use raw::{Asked, Connection};
 pub use service::Service;
 pub use token::{SECRET, claims, sign, token, unix_time};
 
@@ -52,4 +52,11 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut check: impl FnMut() -> bool) {
     wait_for(what, || check().then_some(()));
+}
+
+/// Bytes that compression cannot shrink, the same on every run.
+pub fn noise(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
 }

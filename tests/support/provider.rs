@@ -1,7 +1,7 @@
 //! An identity provider on loopback, and keys made with the `openssl` command.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustls::{ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
-use super::{Identity, claims};
+use super::{Asked, Identity, claims};
 
 pub const AUDIENCE: &str = "wolfram";
 pub const DISCOVERY: &str = "/.well-known/openid-configuration";
@@ -124,14 +124,12 @@ impl Provider {
     }
 }
 
-fn answer(stream: impl Read + Write, pages: &Pages) -> io::Result<()> {
-    let mut stream = BufReader::new(stream);
-    let head: Vec<_> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
-    let page = pages.lock().get_mut(path).map(|(page, hits)| {
+fn answer(mut stream: impl Read + Write, pages: &Pages) -> io::Result<()> {
+    let asked = Asked::read(&mut stream)?;
+    let page = pages.lock().get_mut(asked.path()).map(|(page, hits)| {
         *hits += 1;
         page.clone()
     });
-    stream.get_mut().write_all(page.as_deref().unwrap_or("HTTP/1.1 404 Not Found\r\n\r\n").as_bytes())?;
-    stream.get_mut().flush()
+    stream.write_all(page.as_deref().unwrap_or("HTTP/1.1 404 Not Found\r\n\r\n").as_bytes())?;
+    stream.flush()
 }

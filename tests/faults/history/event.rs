@@ -5,14 +5,12 @@ use std::sync::LazyLock;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
+use crate::support::noise;
+
 const KEYS: u32 = 97;
 const NOISE_BYTES: usize = 2 << 20;
 
-static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut noise = vec![0; NOISE_BYTES];
-    fastrand::Rng::with_seed(1).fill(&mut noise);
-    noise
-});
+static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| noise(NOISE_BYTES));
 /// Any stretch of it is a JSON number.
 static DIGITS: LazyLock<Vec<u8>> = LazyLock::new(|| NOISE.iter().map(|byte| b'1' + byte % 9).collect());
 static NOW: LazyLock<String> = LazyLock::new(|| OffsetDateTime::now_utc().format(&Rfc3339).unwrap());

@@ -7,13 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use flate2::{Compression, write::GzEncoder};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::history::{Attempt, Event, History, Outcome};
-use crate::support::{Connection, Request, Response, token, wait_until};
+use crate::support::{Connection, Request, Response, gzip, token, wait_until};
 
 /// Fewer successes would prove nothing.
 pub const MIN_WRITTEN: usize = 100;
@@ -201,9 +200,7 @@ impl Client {
             let body = format!("[{}]", events.iter().map(structured).collect::<Vec<_>>().join(","));
             let request = post("/v1/events:batchCreate", "application/cloudevents-batch+json");
             let request = if self.gzip {
-                let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-                encoder.write_all(body.as_bytes())?;
-                request.append("content-encoding", "gzip").body(encoder.finish()?)
+                request.append("content-encoding", "gzip").body(gzip(body))
             } else {
                 request.body(body)
             };

@@ -252,7 +252,7 @@ fn settings_that_cannot_work_stop_the_boot_and_are_named() {
         sasl,
         ("sasl.mechanism", "OAUTHBEARER"),
         ("sasl.oauthbearer.method", "oidc"),
-        ("sasl.oauthbearer.token.endpoint.url", "https://provider.invalid/token"),
+        ("sasl.oauthbearer.token.endpoint.url", "https://127.0.0.1:0/token"),
         ("sasl.oauthbearer.client.id", "id"),
         ("sasl.oauthbearer.client.secret", "hunter2"),
     ];
@@ -267,16 +267,10 @@ fn settings_that_cannot_work_stop_the_boot_and_are_named() {
         (vec![ssl, ("ssl.certificate.location", cert), ("ssl.key.location", other_key.to_str().unwrap())], "key"),
         (oidc_with(("sasl.oauthbearer.client.secret", "")), "sasl.oauthbearer.client.secret"),
         (oidc_with(("sasl.oauthbearer.method", "")), "sasl.oauthbearer.method"),
-        (oidc_with(("sasl.oauthbearer.token.endpoint.url", "http://provider.invalid/token")), "https"),
+        (oidc_with(("sasl.oauthbearer.token.endpoint.url", "http://0.0.0.0:0/token")), "https"),
         (oidc_with(("sasl.oauthbearer.extensions", "logical_cluster")), "name=value"),
         (oidc_with(("sasl.mechanism", "PLAIN")), "OAUTHBEARER"),
     ];
     let topic = Topic::mock(1);
-    each(rows, |(properties, word)| {
-        let wolfram = set(Wolfram::on(&topic), properties);
-        for exit in [wolfram.clone().arg("config").run(), wolfram.run()] {
-            assert!(exit.code == Some(1) && exit.stderr.contains(word), "{exit:?}");
-            assert!(!format!("{exit:?}").contains("hunter2"));
-        }
-    });
+    each(rows, |(properties, word)| assert_stops_the_boot(&set(Wolfram::on(&topic), properties), &[word]));
 }

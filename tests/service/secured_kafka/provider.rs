@@ -1,6 +1,6 @@
 //! An OAuth token endpoint over HTTPS. Its tokens are unsigned JWTs, whose subject and expiry Kafka checks.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -9,7 +9,7 @@ use std::thread;
 use rustls::{ServerConnection, StreamOwned};
 use serde_json::json;
 
-use crate::support::{Identity, unix_time};
+use crate::support::{Asked, Identity, unix_time};
 
 pub const CLIENT_SECRET: &str = "the-client-secret";
 pub const SCOPE: &str = "kafka a&b";
@@ -36,19 +36,14 @@ impl Provider {
         provider
     }
 
-    fn answer(&self, stream: StreamOwned<ServerConnection, TcpStream>) -> io::Result<()> {
-        let mut stream = BufReader::new(stream);
-        let head: Vec<_> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let header = |name| head.iter().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
-        let mut form = vec![0; header("content-length: ").parse().unwrap_or(0)];
-        stream.read_exact(&mut form)?;
-
+    fn answer(&self, mut stream: StreamOwned<ServerConnection, TcpStream>) -> io::Result<()> {
+        let asked = Asked::read(&mut stream)?;
         let credentials = base64_simd::STANDARD.encode_to_string(format!("writer:{CLIENT_SECRET}"));
         let (status, body) = if self.is_down.load(SeqCst) {
             (503, json!("down"))
-        } else if header("authorization: Basic ") != credentials {
+        } else if asked.header("authorization") != Some(&format!("Basic {credentials}")) {
             (401, json!({"error": "invalid_client"}))
-        } else if form != b"grant_type=client_credentials&scope=kafka%20a%26b" {
+        } else if asked.body != b"grant_type=client_credentials&scope=kafka%20a%26b" {
             (400, json!({"error": "invalid_request"}))
         } else {
             self.issued.fetch_add(1, SeqCst);
@@ -56,7 +51,7 @@ impl Provider {
             let [header, claims] = parts.map(|part| base64_simd::URL_SAFE_NO_PAD.encode_to_string(part.to_string()));
             (200, json!({"access_token": format!("{header}.{claims}."), "expires_in": "3600"}))
         };
-        let (body, stream) = (body.to_string(), stream.get_mut());
+        let body = body.to_string();
         write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
         stream.flush()
     }
