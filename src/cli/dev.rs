@@ -29,14 +29,12 @@ pub fn run(file: Option<&Path>) -> Result<()> {
         ("AUTH_ENABLED", "true"),
         ("AUTH_ALGORITHM", "HS256"),
         ("AUTH_SECRET", &secret),
-        ("AUTH_JWKS_URL", ""),
-        ("AUTH_OIDC_ISSUER", ""),
     ];
     environment.extend(fixed.map(|(name, value)| (name.into(), value.into())));
     let mut settings = Settings::load(file, environment)?;
-    // A settings file's TLS and SASL are for a real deployment.
+    // A settings file's TLS, SASL and identity provider are for a real deployment.
     settings.publisher.properties.clear();
-    settings.tls = None;
+    (settings.tls, settings.auth.provider) = (None, None);
     // No grant is written for the one token that there is here.
     settings.auth.grants.clear();
 

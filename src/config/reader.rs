@@ -62,13 +62,12 @@ impl Reader {
     }
 
     pub fn get<T: Setting>(&mut self, variable: &str, key: &str, default: &str) -> Result<T> {
-        let found = self.find(variable, key)?.filter(|found| !found.text.trim().is_empty());
+        let found = self.find(variable, key)?;
         self.parse(variable, key, found.unwrap_or_else(|| Found::default(variable, default)))
     }
 
-    /// An empty value counts as unset, as deployment templates write it.
     pub fn optional<T: Setting>(&mut self, variable: &str, key: &str) -> Result<Option<T>> {
-        match self.find(variable, key)?.filter(|found| !found.text.trim().is_empty()) {
+        match self.find(variable, key)? {
             Some(found) => self.parse(variable, key, found).map(Some),
             None => {
                 self.note(variable, key, None, "default");
@@ -79,15 +78,15 @@ impl Reader {
 
     /// Text that an empty value switches off.
     pub fn clearable(&mut self, variable: &str, key: &str, default: &str) -> Result<Option<String>> {
-        let found = self.find(variable, key)?.unwrap_or_else(|| Found::default(variable, default));
+        let found = self.find_where(variable, key, |_| true)?.unwrap_or_else(|| Found::default(variable, default));
         Ok(Some(self.parse::<String>(variable, key, found)?).filter(|text| !text.is_empty()))
     }
 
     /// A secret given directly, or in the file that `<variable>_FILE` or `<key>-file` names.
     pub fn secret(&mut self, variable: &str, key: &str) -> Result<Option<Secret>> {
-        let direct = self.find(variable, key)?.filter(|found| !found.text.is_empty());
+        let direct = self.find(variable, key)?;
         let path = self.find(&format!("{variable}_FILE"), &format!("{key}-file"))?;
-        let found = match (direct, path.filter(|found| !found.text.is_empty())) {
+        let found = match (direct, path) {
             (Some(direct), Some(path)) if direct.origin == path.origin => {
                 bail!("set {} or {}, not both", direct.name, path.name)
             }
@@ -144,8 +143,7 @@ impl Reader {
             "{key} is a list of rules: write [[{key}]] above each, with double brackets"
         );
         let expected = || format!("{name} must be an array of tables in TOML, such as [{{ key = \"value\" }}]");
-        // An empty variable is unset, lest a deployment template switch off the file's grants.
-        let (value, origin) = match (self.environment.get(variable).filter(|text| !text.trim().is_empty()), in_file) {
+        let (value, origin) = match (self.environment.get(variable).filter(|text| is_set(text)), in_file) {
             (Some(text), _) => (text.trim().parse().with_context(expected)?, "environment"),
             (None, Some(value)) => (value, "file"),
             (None, None) => (toml::Value::Array(Vec::new()), "default"),
@@ -174,15 +172,19 @@ impl Reader {
     }
 
     fn find(&mut self, variable: &str, key: &str) -> Result<Option<Found>> {
+        self.find_where(variable, key, is_set)
+    }
+
+    fn find_where(&mut self, variable: &str, key: &str, counts: fn(&str) -> bool) -> Result<Option<Found>> {
         self.known.insert(variable.into());
         let in_file = self.file.remove(key);
-        if let Some(text) = self.environment.get(variable) {
+        if let Some(text) = self.environment.get(variable).filter(|text| counts(text)) {
             return Ok(Some(Found { text: text.clone(), name: variable.into(), origin: "environment" }));
         }
         let name = format!("{key} ({variable})");
         let Some(value) = in_file else { return Ok(None) };
         let text = scalar(value).with_context(|| format!("{name} must be a string, a number or a boolean"))?;
-        Ok(Some(Found { text, name, origin: "file" }))
+        Ok(counts(&text).then_some(Found { text, name, origin: "file" }))
     }
 
     fn parse<T: Setting>(&mut self, variable: &str, key: &str, found: Found) -> Result<T> {
@@ -200,6 +202,11 @@ impl Found {
     fn default(variable: &str, text: &str) -> Self {
         Self { text: text.into(), name: variable.into(), origin: "default" }
     }
+}
+
+/// Deployment templates write an empty value for none, and that must not switch off what the file sets.
+fn is_set(text: &str) -> bool {
+    !text.trim().is_empty()
 }
 
 /// A text file's content, without the byte order mark that some editors add.

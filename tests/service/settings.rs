@@ -33,6 +33,31 @@ fn the_environment_wins_over_the_file_and_the_file_over_defaults() {
 }
 
 #[test]
+fn an_empty_variable_leaves_the_files_value_in_force() {
+    let secret = file(SECRET);
+    let settings = file(&format!(
+        "[ingest]\nmax-batch-events = 2\n[publisher.properties]\nlinger.ms = 1\n\
+         [auth]\naudience = 'us'\nrequired-scope = 'a'\nsecret = '{SECRET}'\nprevious-secret-file = '{}'",
+        secret.path().display()
+    ));
+    let rows = [
+        ("INGEST_MAX_BATCH_EVENTS", "INGEST_MAX_BATCH_EVENTS=2 "),
+        ("KAFKA_PROPERTY_LINGER_MS", "KAFKA_PROPERTY_LINGER_MS=1 "),
+        ("AUTH_AUDIENCE", "AUTH_AUDIENCE=us "),
+        ("AUTH_SECRET", "AUTH_SECRET=(hidden) "),
+        ("AUTH_PREVIOUS_SECRET_FILE", "AUTH_PREVIOUS_SECRET=(hidden) "),
+        // The one setting for which empty is a value.
+        ("AUTH_REQUIRED_SCOPE", "AUTH_REQUIRED_SCOPE= "),
+    ];
+    each(rows, |(name, expected)| {
+        for empty in ["", " \n"] {
+            let exit = Wolfram::command(&["config"]).env("WOLFRAM_CONFIG", settings.path()).env(name, empty).run();
+            assert!(exit.code == Some(0) && exit.stdout.lines().any(|line| line.starts_with(expected)), "{exit:?}");
+        }
+    });
+}
+
+#[test]
 fn files_are_read_as_editors_save_them() {
     let topic = Topic::mock(1);
     each([("", "\n"), ("\u{feff}", "\r\n"), ("", "\n\n")], |(start, end)| {
