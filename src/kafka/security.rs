@@ -57,7 +57,7 @@ fn inline_pem(client: &mut ClientConfig, part: &str) -> Result<()> {
 /// The built-in OpenSSL would look in /usr/local/ssl, where no system keeps its authorities.
 fn trust_the_system_by_default(client: &mut ClientConfig) {
     if client.get("ssl.ca.location").or(client.get("ssl.ca.pem")).is_none() {
-        let chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find_map(|name| env::var(name).ok());
-        client.set("ssl.ca.location", chosen.filter(|path| !path.is_empty()).unwrap_or("probe".into()));
+        let chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().flat_map(env::var).find(|path| !path.is_empty());
+        client.set("ssl.ca.location", chosen.unwrap_or("probe".into()));
     }
 }

@@ -274,3 +274,10 @@ fn settings_that_cannot_work_stop_the_boot_and_are_named() {
     let topic = Topic::mock(1);
     each(rows, |(properties, word)| assert_stops_the_boot(&set(Wolfram::on(&topic), properties), &[word]));
 }
+
+#[test]
+fn an_empty_ssl_cert_file_does_not_hide_ssl_cert_dir() {
+    let topic = Topic::mock(1);
+    let wolfram = set(Wolfram::on(&topic), &[("security.protocol", "SSL")]);
+    assert_stops_the_boot(&wolfram.envs(&[("SSL_CERT_FILE", ""), ("SSL_CERT_DIR", "/no/such")]), &["ssl.ca.location"]);
+}
