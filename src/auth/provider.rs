@@ -41,7 +41,7 @@ impl Provider {
     pub async fn fetch(&self, adopt: impl FnOnce(KeySet)) -> Result<()> {
         let began = Instant::now();
         let fetched = timeout(TIMEOUT, self.key_set()).await;
-        let fetched = fetched.with_context(|| format!("{} did not answer in time", self.settings.source.url()));
+        let fetched = fetched.with_context(|| format!("{} did not answer in time", shown(self.settings.source.url())));
         let outcome = fetched.and_then(|keys| keys.map(adopt));
         self.fetched_at.send_replace(Some(began));
         outcome
@@ -64,9 +64,9 @@ impl Provider {
     async fn key_set(&self) -> Result<KeySet> {
         let url = match &self.settings.source {
             KeySource::KeySet(url) => url.clone(),
-            KeySource::Discovery(url) => self.discover(url).await.with_context(|| url.clone())?,
+            KeySource::Discovery(url) => self.discover(url).await.with_context(|| shown(url))?,
         };
-        self.get(&url).await.and_then(|document| KeySet::parse(&document)).context(url)
+        self.get(&url).await.and_then(|document| KeySet::parse(&document)).with_context(|| shown(&url))
     }
 
     async fn discover(&self, url: &Url) -> Result<Url> {
@@ -95,6 +95,10 @@ impl Provider {
         }
         Ok(document)
     }
+}
+
+fn shown(url: &Url) -> String {
+    config::without_password(url.as_str())
 }
 
 fn client(settings: &config::Provider) -> Result<Client> {

@@ -8,14 +8,17 @@ use crate::{
     http::Certificates,
     ingest::Rules,
     kafka,
-    telemetry::Metrics,
+    telemetry::{Metrics, Tracer},
 };
 
 /// Prints first and checks afterwards, so that a refusal comes with the settings that led to it.
 pub fn run(settings: &'static Settings) -> Result<()> {
     let mut out = io::stdout().lock();
+    let producer = kafka::producer_config(&settings.publisher);
     for Effective { variable, key, value, origin } in &settings.effective {
         let assignment = match value {
+            // The property that is refused may be a password under a wrong name.
+            Some(_) if producer.is_err() && variable.starts_with("KAFKA_PROPERTY_") => format!("{variable}=(hidden)"),
             Some(value) => format!("{variable}={}", printable(value)),
             None => format!("# {variable} is unset"),
         };
@@ -28,8 +31,10 @@ pub fn run(settings: &'static Settings) -> Result<()> {
     Verifier::new(&settings.auth, &Metrics::new(&settings.telemetry), Box::new(|| ()))?;
     Rules::new(settings)?;
     settings.tls.iter().try_for_each(Certificates::check)?;
-    kafka::rehearse(&kafka::producer_config(&settings.publisher)?)?;
-    Ok(())
+    kafka::rehearse(&producer?)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _entered = runtime.enter();
+    Tracer::new(&settings.telemetry).map(drop)
 }
 
 /// One line, with its quotes as they are, so that a list of rules can be copied.

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::Url;
 use serde::de::DeserializeOwned;
 
 use super::{
@@ -110,6 +111,10 @@ impl Reader {
         is_secret: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Secret>> {
         let in_environment = self.environment.keys().filter_map(|variable| variable.strip_prefix(prefix));
+        let spelled = |name: &str| prefix.to_owned() + &name.to_uppercase().replace('.', "_");
+        for name in in_environment.clone() {
+            ensure!(spelled(name).ends_with(name), "write {prefix}{name} as {}", spelled(name));
+        }
         let in_file = self.file.keys().filter_map(|key| key.strip_prefix(table)?.strip_prefix('.'));
         let mut names: Vec<String> = (in_environment.map(|name| name.to_lowercase().replace('_', ".")))
             .chain(in_file.map(str::to_owned))
@@ -123,8 +128,7 @@ impl Reader {
 
         let mut values = BTreeMap::new();
         for name in names {
-            let (variable, key) =
-                (prefix.to_owned() + &name.to_uppercase().replace('.', "_"), format!("{table}.{name}"));
+            let (variable, key) = (spelled(&name), format!("{table}.{name}"));
             let value = match is_secret(&name) {
                 true => self.secret(&variable, &key)?,
                 false => self.optional(&variable, &key)?.map(Secret),
@@ -189,8 +193,9 @@ impl Reader {
 
     fn parse<T: Setting>(&mut self, variable: &str, key: &str, found: Found) -> Result<T> {
         let text = found.text.trim();
-        self.note(variable, key, Some(text.into()), found.origin);
-        T::parse(text).with_context(|| format!("{} must be {}, not {text:?}", found.name, T::EXPECTED))
+        let shown = without_password(text);
+        self.note(variable, key, Some(shown.clone()), found.origin);
+        T::parse(text).with_context(|| format!("{} must be {}, not {shown:?}", found.name, T::EXPECTED))
     }
 
     fn note(&mut self, variable: &str, key: &str, value: Option<String>, origin: &'static str) {
@@ -207,6 +212,12 @@ impl Found {
 /// Deployment templates write an empty value for none, and that must not switch off what the file sets.
 fn is_set(text: &str) -> bool {
     !text.trim().is_empty()
+}
+
+/// A setting's text as it may be shown: if it is a URL, its password is hidden.
+pub fn without_password(text: &str) -> String {
+    let url = Url::parse(text).ok().filter(|url| url.password().is_some());
+    url.and_then(|mut url| url.set_password(Some("(hidden)")).ok().map(|()| url.into())).unwrap_or_else(|| text.into())
 }
 
 /// A text file's content, without the byte order mark that some editors add.

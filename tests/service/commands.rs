@@ -55,6 +55,7 @@ fn config_prints_the_effective_settings_without_secrets() {
         ("KAFKA_TOPIC", "orders"),
         ("KAFKA_PROPERTY_SASL_PASSWORD", "hunter2"),
         ("KAFKA_PROPERTY_SSL_KEY_PEM", "hunter2"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://user:hunter2@127.0.0.1:0"),
     ]);
     let exit = wolfram.run();
     assert_eq!(exit.code, Some(0), "{exit:?}");

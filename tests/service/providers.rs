@@ -180,6 +180,23 @@ fn a_provider_that_never_answers_holds_up_neither_probes_nor_the_exit() {
 }
 
 #[test]
+fn a_password_in_the_providers_url_is_not_logged() {
+    let (provider, topic) = (Provider::with(&[]), Topic::mock(1));
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let rows = [
+        ("AUTH_JWKS_URL", provider.url("/absent")),
+        ("AUTH_OIDC_ISSUER", provider.url("")),
+        ("AUTH_JWKS_URL", format!("http://{}", silent.local_addr().unwrap())),
+    ];
+    each(rows, |(name, url)| {
+        let wolfram = Wolfram::on(&topic).env("AUTH_AUDIENCE", AUDIENCE);
+        let service = wolfram.env(name, url.replace("//", "//user:hunter2@")).listen();
+        let complaint = service.wait_for_log("no token is accepted").to_string();
+        assert!(complaint.contains("127.0.0.1") && !complaint.contains("hunter2"), "{complaint}");
+    });
+}
+
+#[test]
 fn discovery_and_redirects_cannot_lead_to_another_issuer_or_off_https() {
     let (key, topic) = (SigningKey::new("1", ES256), Topic::mock(1));
     // It is not a loopback address, yet a connection to it would stay on this machine and reach this provider.

@@ -123,8 +123,20 @@ fn a_bad_variable_stops_the_boot_by_name() {
         ("AUTH_SECRET", "hunter2-is-31-characters-long.."),
         ("AUTH_SECRET", ""),
         ("AUTH_SECRET_FILE", "/nonexistent/secret"),
+        ("AUTH_JWKS_URL", "ftp://user:hunter2@127.0.0.1:0/keys"),
+        ("KAFKA_PROPERTY_security_protocol", "SSL"),
+        ("KAFKA_PROPERTY_SECURITY.PROTOCOL", "SSL"),
     ];
     each(rows, |(name, value)| assert_stops_the_boot(&Wolfram::on(&topic).env(name, value), &[name]));
+}
+
+#[test]
+fn a_collector_that_is_no_url_stops_the_boot() {
+    let topic = Topic::mock(1);
+    assert_stops_the_boot(
+        &Wolfram::on(&topic).env("OTEL_EXPORTER_OTLP_ENDPOINT", "not a url"),
+        &["OTEL_EXPORTER_OTLP"],
+    );
 }
 
 #[test]
