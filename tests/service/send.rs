@@ -64,6 +64,15 @@ fn each_refused_event_is_reported_with_its_line_and_the_rest_are_written() {
 }
 
 #[test]
+fn a_malformed_event_that_goes_alone_costs_only_itself() {
+    let topic = Topic::mock(1);
+    let service = Wolfram::on(&topic).env("INGEST_MAX_BATCH_EVENTS", "1").start();
+    let deep = event_text(&format!(r#""data":{}{}"#, "[".repeat(600), "]".repeat(600)));
+    let exit = send(&service.url(""), format!("{deep}\n{}", event("a")));
+    assert_exit(&exit, 3, &["line 1: \"data\" nests deeper", "1 written, 1 refused"]);
+}
+
+#[test]
 fn batches_shrink_to_the_services_limits() {
     each(
         [("INGEST_MAX_BATCH_EVENTS", "7"), ("INGEST_MAX_BATCH_BYTES", "900"), ("INGEST_MAX_BATCH_BYTES", "50")],

@@ -112,6 +112,16 @@ fn the_send_command_presents_a_client_certificate() {
 }
 
 #[test]
+fn the_send_command_stops_at_once_if_its_url_lacks_https() {
+    let (topic, authority) = (Topic::mock(1), Authority::new());
+    let service = https(&topic, &authority.issue("server")).start();
+    each([1, 600], |count| {
+        let exit = crate::send::send(&service.url(""), format!("{}\n", event("1")).repeat(*count));
+        crate::send::assert_exit(&exit, 1, &["0 written, 0 refused", "line 1 is the first", "https://"]);
+    });
+}
+
+#[test]
 fn renewed_files_are_picked_up_and_half_renewed_ones_are_not() {
     let (topic, old, new) = (Topic::mock(1), Authority::new(), Authority::new());
     let (server, renewed, client_ca) = (old.issue("server"), new.issue("server"), old.path("clients.crt"));

@@ -10,7 +10,10 @@ use reqwest::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{config::read_pem, eventing::media};
+use crate::{
+    config::read_pem,
+    eventing::{InvalidEvent, json, media},
+};
 
 pub struct Api {
     client: Client,
@@ -28,6 +31,9 @@ pub struct Failure {
     pub retry_after: Option<Duration>,
     #[serde(skip)]
     never_connected: bool,
+    /// The request was one event, which our own reader calls malformed too.
+    #[serde(skip)]
+    is_of_malformed_event: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -44,8 +50,11 @@ impl Failure {
 
     /// Whether it is a verdict on the events. Otherwise the URL or the token is wrong, and the rest would fail too.
     pub fn is_verdict(&self) -> bool {
-        let reason = self.details.first().map(|detail| &*detail.reason);
-        matches!((self.code, reason), (413, _) | (400 | 500, Some(_)) | (403, Some("not-permitted")))
+        match (self.code, self.details.first().map(|detail| &*detail.reason)) {
+            // Plain HTTP on the HTTPS port is called malformed too.
+            (400, Some("malformed")) => self.is_of_malformed_event,
+            other => matches!(other, (413, _) | (400 | 500, Some(_)) | (403, Some("not-permitted"))),
+        }
     }
 
     pub fn may_be_written(&self) -> bool {
@@ -104,7 +113,10 @@ impl Api {
             entries: Vec<Entry>,
         }
         if let [event] = events {
-            return self.post::<Event>("", media::STRUCTURED, (*event).into()).await.map(|_| vec![None]);
+            return match self.post::<Event>("", media::STRUCTURED, (*event).into()).await {
+                Ok(_) => Ok(vec![None]),
+                Err(failure) => Err(Failure { is_of_malformed_event: is_malformed(event), ..failure }),
+            };
         }
         let body = ["[", &events.join(","), "]"].concat();
         let Batch { entries } = self.post(":batchCreate", media::BATCH, body.into()).await?;
@@ -154,4 +166,8 @@ impl Api {
             ..Failure::default()
         }
     }
+}
+
+fn is_malformed(event: &str) -> bool {
+    matches!(json::read(event.as_bytes()), Err(InvalidEvent::Malformed(_)))
 }
