@@ -21,7 +21,7 @@ pub use reader::{Effective, Environment, environment, read_text, without_passwor
 pub use rules::{ClaimPatterns, Grant, PartitionKey, Quota, Route, Schema};
 pub use sections::*;
 pub use tls::{Tls, read_pem};
-pub use values::Secret;
+pub use values::{Secret, is_topic_name};
 
 #[derive(Debug)]
 pub struct Settings {

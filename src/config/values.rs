@@ -85,10 +85,13 @@ setting!(Limit, "\"off\", or a duration with its unit, such as \"24 hours\"", |t
 });
 
 setting!(TopicName, "a Kafka topic's name: up to 249 letters, digits, dots, underscores and hyphens", |text| {
-    let legal = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-    (legal && (1..=249).contains(&text.len())).then(|| Self(text.into()))
+    is_topic_name(text).then(|| Self(text.into()))
 });
 
 setting!(LevelFilter, "one of TRACE, DEBUG, INFO, WARN, ERROR and OFF", |text| {
     if text.eq_ignore_ascii_case("all") { Some(Self::TRACE) } else { text.parse().ok() }
 });
+
+pub fn is_topic_name(text: &str) -> bool {
+    (1..=249).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}

@@ -46,6 +46,11 @@ impl Collector {
     }
 }
 
+/// A span's or a trace's id, as `traceparent` has it.
+pub fn hex(id: &[u8]) -> String {
+    id.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 async fn serve(listener: TcpListener, exports: Exports) {
     while let Ok((stream, _)) = listener.accept().await {
         let exports = Arc::clone(&exports);

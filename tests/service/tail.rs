@@ -4,13 +4,17 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{Offset, TopicPartitionList};
 use serde_json::{Value, json};
+use wolfram::eventing::dead_letter::{DeadLetter, Origin};
+use wolfram::eventing::{Envelope, kafka};
 
 use crate::checks::*;
+use crate::collector::{Collector, hex};
 use crate::send::{assert_exit, send};
 use crate::support::{Exit, PATIENCE, Record, Request, Topic, Wolfram, event, noise, unique, unix_time, wait_until};
 
@@ -202,6 +206,23 @@ fn the_largest_poison_fits_a_dead_letter_topic_with_the_same_limit() {
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
+fn a_letter_whose_origin_is_no_topic_does_not_hold_up_the_others() {
+    let (topic, dlq) = (Topic::real(1), Topic::real(1));
+    let letters = ["", "a\0b", "a b", &topic.name].map(|name| {
+        let origin = Origin { topic: name.into(), partition: 0, offset: 0, timestamp: None };
+        let poison = kafka::Record::default();
+        let letter = DeadLetter::new(origin, poison.clone(), poison.read().unwrap_err());
+        structured(
+            String::from_utf8(Envelope { subject: None, id: "1".into(), ..letter.to_event() }.to_json()).unwrap(),
+        )
+    });
+    produce(&dlq, 0, &letters);
+    assert_exit(&command(&topic, &dlq, &["dlq", "replay", "--apply"]).run(), 3, &["1 replayed", "refused 3"]);
+    assert_eq!(topic.records().len(), 1);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
 fn nothing_is_committed_at_or_past_a_letter_that_cannot_be_written() {
     let topic = Topic::real(1);
     produce(&topic, 0, &[structured(event("before")), structured("poison"), structured(event("after"))]);
@@ -220,7 +241,9 @@ fn the_example_continues_the_trace_and_dead_letters_poison() {
     let request = Request::binary("traced").header("traceparent", format!("00-{trace}-00f067aa0ba902b7-01"));
     Wolfram::on(&topic).start().send(&request).expect(200);
     produce(&topic, 0, &[structured("poison")]);
-    let settings = command(&topic, &dlq, &[]).env("KAFKA_GROUP", &topic.name).to_command();
+    let collector = Collector::start();
+    let exporting = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.endpoint), ("OTEL_BSP_SCHEDULE_DELAY", "20")];
+    let settings = command(&topic, &dlq, &[]).env("KAFKA_GROUP", &topic.name).envs(&exporting).to_command();
     let mut example = Command::new(Path::new(env!("CARGO_BIN_EXE_wolfram")).with_file_name("examples/consumer"))
         .envs(settings.get_envs().filter_map(|(name, value)| Some((name, value?))))
         .stdout(Stdio::piped())
@@ -228,10 +251,14 @@ fn the_example_continues_the_trace_and_dead_letters_poison() {
         .expect("the example is built");
     let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         wait_until("the commit", || committed(&topic) == Offset::Offset(2));
+        wait_until("a span for each record", || collector.spans().len() == 2);
         Vec::from_iter(BufReader::new(example.stdout.take().unwrap()).lines().take(2).map(Result::unwrap))
     }));
     example.kill().and_then(|()| example.wait()).unwrap();
     let said = said.unwrap();
     assert!(said[0].ends_with(trace) && said[1].starts_with("dead-lettered"), "{said:?}");
     assert_eq!(dlq.records()[0].key_text(), format!("{}/0/1", topic.name));
+    let span = &collector.spans()[0];
+    assert_eq!((&*span.name, span.kind()), ("process", SpanKind::Consumer));
+    assert_eq!([hex(&span.trace_id), hex(&span.parent_span_id)], [trace, "00f067aa0ba902b7"]);
 }

@@ -4,7 +4,7 @@ use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use serde_json::json;
 
 use crate::checks::*;
-use crate::collector::Collector;
+use crate::collector::{Collector, hex};
 use crate::support::{Record, Request, Topic, Wolfram, event};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
@@ -12,10 +12,6 @@ const CALLER: &str = "b7ad6b7169203331";
 
 fn traceparent(flags: &str) -> String {
     format!("00-{TRACE}-{CALLER}-{flags}")
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The records and the collector, once a service that exports to it has answered these requests and stopped.

@@ -116,6 +116,10 @@ fn replay(kafka: &config::Publisher, letters: &Letters<'_>, apply: bool) -> Resu
 fn republish(writer: &Writer, dlq_topic: &str, letter: &DeadLetter<'_>, record: &Record<'_>) -> Result<Option<String>> {
     use rdkafka::error::RDKafkaErrorCode::*;
     let origin = &letter.origin;
+    // Any consumer may have written the letter, and the Kafka client panics on some names.
+    if !config::is_topic_name(&origin.topic) {
+        return Ok(Some("its origin is not a topic's name".into()));
+    }
     match writer.write(&origin.topic, Some(origin.partition), record) {
         Err(
             code @ (MessageSizeTooLarge | InvalidRecord | UnknownTopic | UnknownPartition | UnknownTopicOrPartition),
