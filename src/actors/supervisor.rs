@@ -1,6 +1,9 @@
 //! Starts the children in order, restarts those that fail, and stops them in reverse.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use ractor::{Actor, ActorCell, ActorRef, SpawnErr, SupervisionEvent};
 
@@ -16,7 +19,7 @@ use super::{
 };
 use crate::{
     kafka::FatalError,
-    telemetry::{Counted, Failure, Phase, Vitals},
+    telemetry::{Counted, Failure, Phase, Vitals, logs::Throttle},
 };
 
 /// As a message: start this child unless it is running.
@@ -119,7 +122,11 @@ impl Supervisor {
 fn note_failure(tree: &'static Tree, vitals: &'static Vitals, failure: Failure, why: &str) -> Duration {
     let decision = tree.restarts.lock().decide(vitals.name, failure, Instant::now());
     vitals.fail(failure);
-    tracing::error!(actor = vitals.name, backoff_ms = decision.backoff.as_millis() as u64, "actor failed: {why}");
+    // The budget bounds crashes. A producer that Kafka does not let in fails at each restart, until it is let in.
+    static PRODUCER_FAILURES: LazyLock<Throttle> = LazyLock::new(Throttle::default);
+    if failure == Failure::Crash || PRODUCER_FAILURES.allows(vitals.name) {
+        tracing::error!(actor = vitals.name, backoff_ms = decision.backoff.as_millis() as u64, "actor failed: {why}");
+    }
     if decision.over_budget && !std::mem::replace(&mut tree.exit.lock().over_budget, true) {
         tracing::error!("the restart budget is spent: draining");
         tree.stop(Stop::gracefully());

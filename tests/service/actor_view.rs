@@ -101,6 +101,21 @@ fn a_failure_is_a_kind_and_a_time() {
 
 #[test]
 #[cfg(feature = "fault-injection")]
+fn a_producer_that_keeps_failing_is_counted_each_time_and_logged_once() {
+    let topic = Topic::mock(1);
+    let service = Wolfram::on(&topic).start();
+    for restarts in 1..=3 {
+        service.write_line("fatal");
+        wait_until("the restart", || {
+            let publisher = child(&view(&service)["tree"], "publisher");
+            publisher["restarts"] == restarts && publisher["state"] == "running"
+        });
+    }
+    assert_eq!(service.stop().stdout.matches("actor failed").count(), 1);
+}
+
+#[test]
+#[cfg(feature = "fault-injection")]
 fn librdkafkas_figures_add_up_across_a_replaced_producer() {
     let topic = Topic::mock(1);
     let service = Wolfram::on(&topic).env("KAFKA_PROPERTY_STATISTICS_INTERVAL_MS", "50").start();
