@@ -144,6 +144,23 @@ fn the_costliest_data_is_refused_in_bounded_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn more_threads_do_not_hold_more_parsed_copies() {
+    const THREADS: usize = 16;
+    let topic = Topic::mock(1);
+    let (wolfram, _directory) = with_schema(Wolfram::on(&topic), &[("schema.json", json!({"items": {"minimum": 0}}))]);
+    let service = wolfram.env("TOKIO_WORKER_THREADS", THREADS.to_string()).start();
+    let (before, request) = (service.peak_mib(), binary(format!("[{}0]", "0,".repeat(500_000))).path(VALIDATE));
+    std::thread::scope(|scope| {
+        for _ in 0..THREADS {
+            scope.spawn(|| assert_eq!(service.send(&request).expect(200)["valid"], true));
+        }
+    });
+    println!("from {before} to {} MiB", service.peak_mib());
+    assert!(service.peak_mib() < before + 120);
+}
+
+#[test]
 fn a_schema_that_cannot_be_used_stops_the_boot() {
     let bait = TcpListener::bind("127.0.0.1:0").unwrap();
     let rows = [
