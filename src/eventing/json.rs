@@ -37,16 +37,13 @@ pub struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
 impl<'a> Members<'a> {
     pub fn parse(text: &'a str) -> Result<Self, InvalidEvent> {
         let mut members = Vec::with_capacity(12);
-        json_split::members(text, |name, value| {
-            if members.len() <= MAX_MEMBERS {
-                members.push((string(name, name), value));
+        json_split::members(text, |(name, value)| {
+            if members.len() == MAX_MEMBERS {
+                return Err(too_many_extensions());
             }
+            members.push((string(name, name)?, value));
+            Ok(())
         })?;
-        if members.len() > MAX_MEMBERS {
-            return Err(too_many_extensions());
-        }
-        let members = members.into_iter().map(|(name, value)| Ok((name?, value)));
-        let members = members.collect::<Result<Vec<_>, InvalidEvent>>()?;
         match repeated_name(&members) {
             Some(name) => Err(InvalidEvent::Malformed(format!("the JSON key {} appears twice", Excerpt(name)))),
             None => Ok(Self(members)),
@@ -95,6 +92,7 @@ impl<'a> Batch<'a> {
             if batch.length <= limit {
                 batch.elements.push(element);
             }
+            Ok(())
         })?;
         Ok(batch)
     }

@@ -6,18 +6,16 @@ use serde::de::IgnoredAny;
 
 use super::InvalidEvent;
 
-/// Shows `visit` each element of an array.
-pub fn elements<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) -> Result<(), InvalidEvent> {
-    items(text, ('[', ']'), "a batch must be a JSON array of events", |rest| rest.value().map(&mut visit))
+type Checked = Result<(), InvalidEvent>;
+
+/// Shows `visit` each element of an array, until it fails.
+pub fn elements<'a>(text: &'a str, visit: impl FnMut(&'a str) -> Checked) -> Checked {
+    items(text, ('[', ']'), "a batch must be a JSON array of events", Rest::value, visit)
 }
 
-/// Shows `visit` each member of an object: its name, still quoted, and its value.
-pub fn members<'a>(text: &'a str, mut visit: impl FnMut(&'a str, &'a str)) -> Result<(), InvalidEvent> {
-    items(text, ('{', '}'), "an event must be a JSON object", |rest| {
-        let name = rest.value().filter(|name| name.starts_with('"'))?;
-        rest.skip(':')?;
-        rest.value().map(|value| visit(name, value))
-    })
+/// Shows `visit` each member of an object, until it fails: its name, still quoted, and its value.
+pub fn members<'a>(text: &'a str, visit: impl FnMut((&'a str, &'a str)) -> Checked) -> Checked {
+    items(text, ('{', '}'), "an event must be a JSON object", Rest::member, visit)
 }
 
 /// Whether `text` is one value, with no space around it.
@@ -25,28 +23,31 @@ pub fn is_value(text: &str) -> bool {
     Rest(text).value() == Some(text)
 }
 
-fn items<'a>(
+fn items<'a, T>(
     text: &'a str,
     (opening, closing): (char, char),
     expected: &str,
-    mut item: impl FnMut(&mut Rest<'a>) -> Option<()>,
-) -> Result<(), InvalidEvent> {
+    read: impl Fn(&mut Rest<'a>) -> Option<T>,
+    mut visit: impl FnMut(T) -> Checked,
+) -> Checked {
     let mut rest = Rest(text);
     rest.skip(opening).ok_or_else(|| InvalidEvent::Malformed(format!("{expected}, starting with {opening}")))?;
-    let mut walk = || {
-        if rest.skip(closing).is_none() {
-            item(&mut rest)?;
-            while rest.skip(closing).is_none() {
-                rest.skip(',').and_then(|()| item(&mut rest))?;
+    if rest.skip(closing).is_none() {
+        loop {
+            visit(read(&mut rest).ok_or_else(|| syntax_error(text))?)?;
+            if rest.skip(closing).is_some() {
+                break;
             }
+            rest.skip(',').ok_or_else(|| syntax_error(text))?;
         }
-        rest.trimmed().is_empty().then_some(())
-    };
-    walk().ok_or_else(|| {
-        // Only a parse from the top can give the line and column.
-        let why = serde_json::from_str::<IgnoredAny>(text).err().map(|error| error.to_string());
-        InvalidEvent::Malformed(format!("not valid JSON: {}", why.unwrap_or_default()))
-    })
+    }
+    if rest.trimmed().is_empty() { Ok(()) } else { Err(syntax_error(text)) }
+}
+
+/// Only a parse from the top can give the line and column.
+fn syntax_error(text: &str) -> InvalidEvent {
+    let why = serde_json::from_str::<IgnoredAny>(text).err().map(|error| error.to_string());
+    InvalidEvent::Malformed(format!("not valid JSON: {}", why.unwrap_or_default()))
 }
 
 /// The text that has not been read yet.
@@ -60,6 +61,12 @@ impl<'a> Rest<'a> {
     fn skip(&mut self, punctuation: char) -> Option<()> {
         self.0 = self.trimmed().strip_prefix(punctuation)?;
         Some(())
+    }
+
+    fn member(&mut self) -> Option<(&'a str, &'a str)> {
+        let name = self.value().filter(|name| name.starts_with('"'))?;
+        self.skip(':')?;
+        Some((name, self.value()?))
     }
 
     fn value(&mut self) -> Option<&'a str> {
