@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use reqwest::{Certificate, Client, Url, redirect::Policy};
+use reqwest::{Client, Url, redirect::Policy};
 use serde::Deserialize;
 use tokio::{sync::watch, time::timeout};
 
 use super::key_set::KeySet;
-use crate::config::{self, KeySource, is_tamper_proof, read_pem};
+use crate::config::{self, KeySource, is_tamper_proof, read_authorities};
 
 /// For a whole fetch, discovery included.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -110,9 +110,7 @@ fn client(settings: &config::Provider) -> Result<Client> {
     // A proxy would take plain HTTP off this machine.
     client = if settings.source.url().scheme() == "https" { client.https_only(true) } else { client.no_proxy() };
     if let Some(path) = &settings.ca_file {
-        let roots = Certificate::from_pem_bundle(read_pem(path).context("AUTH_JWKS_CA_FILE")?.as_bytes());
-        let roots = roots.ok().filter(|roots| !roots.is_empty());
-        client = client.tls_certs_only(roots.context("AUTH_JWKS_CA_FILE must hold certificates in PEM form")?);
+        client = client.tls_certs_only(read_authorities(path, "AUTH_JWKS_CA_FILE")?);
     }
     client.build().context("no certificates to check the identity provider by; set AUTH_JWKS_CA_FILE")
 }

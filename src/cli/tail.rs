@@ -14,8 +14,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::terminal::{self, note};
 use crate::{
-    config::{Pattern, Settings},
-    eventing::{Envelope, dead_letter::DeadLetter},
+    config::{Pattern, Selection, Settings},
+    eventing::dead_letter::DeadLetter,
     kafka::{Reader, Received, Sink, Start, Writer},
 };
 
@@ -42,12 +42,12 @@ pub struct Arguments {
     until_end: bool,
 
     /// Only events of this type; * stands for any text; may be repeated
-    #[arg(long = "type", value_name = "PATTERN")]
-    types: Vec<String>,
+    #[arg(long = "type", value_name = "PATTERN", default_value = "*", hide_default_value = true)]
+    types: Vec<Pattern>,
 
     /// Only events from this source; * stands for any text; may be repeated
-    #[arg(long = "source", value_name = "PATTERN")]
-    sources: Vec<String>,
+    #[arg(long = "source", value_name = "PATTERN", default_value = "*", hide_default_value = true)]
+    sources: Vec<Pattern>,
 
     /// Read as a member of this consumer group, and commit; a new group starts at the oldest record
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
@@ -71,10 +71,8 @@ pub fn run(settings: &Settings, arguments: &Arguments) -> Result<()> {
         _ if arguments.from_beginning || arguments.until_end => Start::Beginning,
         _ => Start::End,
     };
-    let patterns = |texts: &[String]| texts.iter().map(|text| Pattern::from(text.clone())).collect();
     let mut printer = Printer {
-        types: patterns(&arguments.types),
-        sources: patterns(&arguments.sources),
+        wanted: Selection { sources: arguments.sources.clone(), types: arguments.types.clone() },
         lines: Vec::new(),
         is_broken: false,
         dead_letters: arguments.dead_letter.then(|| Writer::new(kafka)).transpose()?,
@@ -88,8 +86,7 @@ pub fn run(settings: &Settings, arguments: &Arguments) -> Result<()> {
 }
 
 struct Printer<'a> {
-    types: Vec<Pattern>,
-    sources: Vec<Pattern>,
+    wanted: Selection,
     lines: Vec<u8>,
     /// Some lines were lost, so no later flush may vouch for them.
     is_broken: bool,
@@ -101,7 +98,9 @@ impl Sink for Printer<'_> {
     fn take(&mut self, received: &Received<'_>) -> Result<()> {
         let record = received.record();
         match record.read() {
-            Ok(event) if self.wants(&event) => event.write_json_line(&mut self.lines),
+            Ok(event) if self.wanted.includes(&event.source, &event.event_type) => {
+                event.write_json_line(&mut self.lines)
+            }
             Ok(_) => {}
             Err(failure) => self.set_aside(&DeadLetter::new(received.origin(), record.clone(), failure))?,
         }
@@ -121,11 +120,6 @@ impl Sink for Printer<'_> {
 }
 
 impl Printer<'_> {
-    fn wants(&self, event: &Envelope<'_>) -> bool {
-        let fits = |patterns: &[Pattern], text| patterns.is_empty() || patterns.iter().any(|one| one.matches(text));
-        fits(&self.types, &event.event_type) && fits(&self.sources, &event.source)
-    }
-
     fn set_aside(&self, letter: &DeadLetter<'_>) -> Result<()> {
         let (DeadLetter { origin, reason, detail, .. }, topic) = (letter, self.dlq_topic);
         if let Some(writer) = &self.dead_letters {

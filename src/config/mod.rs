@@ -20,7 +20,7 @@ use reader::Reader;
 pub use reader::{Effective, Environment, environment, read_text, without_password};
 pub use rules::{ClaimPatterns, Grant, PartitionKey, Quota, Route, Schema};
 pub use sections::*;
-pub use tls::{Tls, read_pem};
+pub use tls::{Tls, read_authorities, read_pem};
 pub use values::{Secret, is_topic_name};
 
 #[derive(Debug)]

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use reqwest::Certificate;
 
 use super::reader::{Reader, read_text};
 
@@ -32,4 +33,11 @@ pub fn read_pem(path: &Path) -> Result<String> {
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     // In an encrypted key of the old kind, a blank line ends the headers.
     Ok(lines.flat_map(|line| [line, if line.starts_with("DEK-Info:") { "\n\n" } else { "\n" }]).collect())
+}
+
+/// The authorities for an HTTPS client to trust, from the file that `setting` names.
+pub fn read_authorities(path: &Path, setting: &str) -> Result<Vec<Certificate>> {
+    let pem = read_pem(path).with_context(|| setting.to_owned())?;
+    let all = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|all| !all.is_empty());
+    all.with_context(|| format!("{setting} must name a file of certificates in PEM form"))
 }

@@ -14,7 +14,7 @@ use rdkafka::ClientConfig;
 use reqwest::{Certificate, Url, blocking::Client, header::CONTENT_TYPE, redirect};
 use serde_json::Value;
 
-use crate::config::{is_tamper_proof, read_pem};
+use crate::config::{is_tamper_proof, read_authorities};
 
 const METHOD: &str = "sasl.oauthbearer.method";
 const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
@@ -57,6 +57,7 @@ impl Login {
             && config.get("security.protocol").is_some_and(|protocol| protocol.to_lowercase().starts_with("sasl"));
         ensure!(is_bearer, "Kafka property {METHOD} needs sasl.mechanism=OAUTHBEARER and a SASL security.protocol");
         let required = |name| config.get(name).with_context(|| format!("{METHOD}=oidc needs Kafka property {name}"));
+        let authorities = |path| read_authorities(Path::new(path), &format!("Kafka property {AUTHORITIES}"));
         Ok(Some(Self {
             endpoint: endpoint(required(ENDPOINT)?)?,
             client_id: required(CLIENT_ID)?.into(),
@@ -130,12 +131,6 @@ fn extensions(text: &str) -> Result<Vec<String>> {
     let expected =
         || format!("Kafka property {EXTENSIONS} must be name=value pairs between commas, with only letters in a name");
     Ok(pairs.with_context(expected)?.concat())
-}
-
-fn authorities(path: &str) -> Result<Vec<Certificate>> {
-    let pem = read_pem(Path::new(path)).with_context(|| format!("Kafka property {AUTHORITIES}"))?;
-    let all = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|all| !all.is_empty());
-    all.with_context(|| format!("Kafka property {AUTHORITIES} must name a file of certificates in PEM form"))
 }
 
 /// The earlier of what the token says, if it is a JWT, and what came with it.
