@@ -106,4 +106,20 @@ mod tests {
             assert_eq!(Pattern::from(pattern.clone()).matches(&text), expected, "{pattern} on {text}");
         }
     }
+
+    #[test]
+    fn a_claims_value_matches_only_itself() {
+        let mut random = fastrand::Rng::with_seed(8);
+        let mut word = |of: &[&'static str]| (0..random.usize(..5)).map(|_| *random.choice(of).unwrap()).collect();
+        // The search takes `#` for a star that is only text.
+        let plain = |text: &str| text.replace('*', "#");
+        for _ in 0..20_000 {
+            let (template, value): (String, String) = (word(&["a", "*", "{sub}"]), word(&["a", "*", "{sub}"]));
+            let text: String = word(&["a", "*", "{sub}"]);
+            let expected =
+                by_backtracking(template.replace("{sub}", &plain(&value)).as_bytes(), plain(&text).as_bytes());
+            let pattern = Template::try_from(template.clone()).unwrap().fill(|_| Some(value.clone())).unwrap();
+            assert_eq!(pattern.matches(&text), expected, "{template} with {value} on {text}");
+        }
+    }
 }

@@ -95,6 +95,28 @@ fn the_limit_is_on_the_expanded_body_to_the_byte() {
     });
 }
 
+/// With several parts, the length that a body states is only a part's.
+#[test]
+fn any_mix_of_parts_is_written_whole_or_refused_by_its_total() {
+    const LIMIT: usize = 6000;
+    let (topic, mut random) = (Topic::mock(1), fastrand::Rng::with_seed(1));
+    let service = Wolfram::on(&topic).env("INGEST_MAX_EVENT_BYTES", LIMIT.to_string()).start();
+    let mut expected = Vec::new();
+    for packer in PACKERS.repeat(60) {
+        let part = |_| {
+            let length = random.usize(..LIMIT) >> random.usize(..3);
+            if random.bool() { noise(length) } else { vec![b'a'; length] }
+        };
+        let parts: Vec<_> = (0..4).map(part).collect();
+        let (packed, whole): (Vec<_>, _) = (parts.iter().flat_map(|part| packer.pack(part)).collect(), parts.concat());
+        let status = service.send(&packer.label(Request::binary("1").body(packed))).status;
+        assert_eq!(status, if whole.len() <= LIMIT { 200 } else { 413 }, "{packer:?}, {} bytes", whole.len());
+        expected.extend((status == 200).then_some(whole));
+    }
+    assert!((30..150).contains(&expected.len()), "both sides of the limit are tried");
+    assert!(topic.records().into_iter().map(|record| record.value.unwrap()).eq(expected));
+}
+
 #[test]
 fn a_damaged_body_is_refused_and_nothing_of_it_is_written() {
     let topic = Topic::mock(1);
