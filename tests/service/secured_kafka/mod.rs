@@ -144,11 +144,12 @@ fn a_refused_login_is_named_and_fails_readiness(broker: &Broker) {
         (tls(broker, Listener::MutualTls, &topic), "certificate"),
     ];
     each(rows, |(wolfram, cause)| {
+        let service = wolfram.listen();
+        service.wait_for_log(cause);
+        // Only now, since a broker's first logins of each kind can take longer than the commands wait.
         let hasty = wolfram.clone().env("KAFKA_REQUEST_TIMEOUT", "3s");
         let commands = [["tail", "--until-end"], ["dlq", "list"]];
         let commands = commands.map(|words| words.iter().fold(hasty.clone(), Wolfram::arg).spawn());
-        let service = wolfram.listen();
-        service.wait_for_log(cause);
         assert_unavailable(&service.send(&Request::binary("1")), "no");
         assert!(!service.is_ready());
         assert!(!service.stdout().contains("hunter2"));
