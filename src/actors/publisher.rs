@@ -57,7 +57,8 @@ impl Actor for Publisher {
             }
         }
         if outbox.has_waves() {
-            match state.pace.start_round(address.vitals.mailbox_depth.get() as u32, Instant::now()) {
+            let open_requests = address.vitals.mailbox_depth.get() as usize;
+            match state.pace.start_round(outbox.held_records(), open_requests, Instant::now()) {
                 Ok(()) => outbox.dispatch(),
                 Err(_) if state.awaits_round => {}
                 Err(wait) => {

@@ -72,6 +72,10 @@ impl TopicEvidence {
         self.writable.len()
     }
 
+    pub(super) fn is_writable(&self, partition: usize) -> bool {
+        self.writable.get(partition) == Some(&true)
+    }
+
     pub fn writable_partitions(&self, now: Instant) -> usize {
         self.writable.iter().filter(|writable| **writable && self.trouble(now).is_none()).count()
     }

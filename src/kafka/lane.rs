@@ -39,7 +39,7 @@ impl Lane {
     }
 
     /// The records that leave now, from a lane that is ready. Each must be reported to [`Lane::land`].
-    pub fn take_wave(&mut self, max_record_bytes: usize) -> impl Iterator<Item = (Outgoing, Claim)> {
+    pub fn take_wave(&mut self, max_record_bytes: usize) -> impl ExactSizeIterator<Item = (Outgoing, Claim)> {
         let room = self.wave_cap.unwrap_or(usize::MAX).min(max_record_bytes + RECORD_OVERHEAD);
         if self.flying == 0 {
             (self.wave_records, self.wave_bytes) = (0, 0);

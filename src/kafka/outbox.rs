@@ -1,6 +1,7 @@
 //! Every record from its admission to its outcome. It outlives the Publisher that drives it.
 
 use std::{
+    mem,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -30,6 +31,8 @@ pub struct Outbox {
     carriers: Vec<Carrier>,
     /// Lanes that may have become ready.
     stirred: Vec<LaneId>,
+    /// In all the lanes together.
+    held_records: usize,
     config: ClientConfig,
     doorbell: Doorbell,
     series: &'static ProducerSeries,
@@ -62,6 +65,7 @@ impl Outbox {
                 .map(|_| Producer::new(&config, doorbell, &metrics.producers).map(Carrier::new))
                 .collect::<Result<_, _>>()?,
             stirred: Vec::new(),
+            held_records: 0,
             config,
             doorbell,
             series: &metrics.producers,
@@ -81,11 +85,12 @@ impl Outbox {
                 topic.settle(claim, Outcome::NotWritten(trouble), now);
                 continue;
             }
-            let id = LaneId { topic: record.topic, partition: record.partition(known.writable.len()) };
-            topic.lanes.resize_with(topic.lanes.len().max(known.writable.len()), Lane::default);
+            let id = LaneId { topic: record.topic, partition: record.partition(known.partitions()) };
+            topic.lanes.resize_with(topic.lanes.len().max(known.partitions()), Lane::default);
             let lane = &mut topic.lanes[id.partition];
             let was_ready = lane.is_ready();
             lane.hold(record, claim);
+            self.held_records += 1;
             if lane.is_ready() && !was_ready {
                 self.stirred.push(id);
             }
@@ -113,9 +118,9 @@ impl Outbox {
         for (index, (topic, known)) in self.topics.iter_mut().zip(&evidence.topics).enumerate() {
             for partition in 0..topic.lanes.len() {
                 let outage = known.trouble(now);
-                let delay =
-                    if known.writable.get(partition) == Some(&true) { Trouble::TimedOut } else { Trouble::NoLeader };
+                let delay = if known.is_writable(partition) { Trouble::TimedOut } else { Trouble::NoLeader };
                 while let Some(claim) = topic.lanes[partition].withdraw(|claim| outage.is_some() || is_late(claim)) {
+                    self.held_records -= 1;
                     topic.settle(claim, Outcome::NotWritten(outage.unwrap_or(delay)), now);
                 }
                 if topic.lanes[partition].is_ready() {
@@ -158,16 +163,19 @@ impl Outbox {
             for partition in 0..topic.lanes.len() {
                 while let Some(claim) = topic.lanes[partition].withdraw(|_| true) {
                     topic.settle(claim, Outcome::NotWritten(Trouble::ShuttingDown), now);
-                    abandoned += 1;
                 }
             }
         }
-        abandoned
+        abandoned + mem::take(&mut self.held_records)
     }
 
     #[cfg(feature = "fault-injection")]
     pub fn raise_fatal_error(&self) {
         self.carriers[0].producer.raise_fatal_error();
+    }
+
+    pub fn held_records(&self) -> usize {
+        self.held_records
     }
 
     pub fn has_waves(&self) -> bool {
@@ -180,8 +188,9 @@ impl Outbox {
         for id in self.stirred.drain(..) {
             let (known, topic) = (&evidence.topics[id.topic], &mut self.topics[id.topic]);
             let (lane, carrier) = (&mut topic.lanes[id.partition], &mut self.carriers[id.partition % PRODUCERS]);
-            if lane.is_ready() && !carrier.is_retiring() && known.writable.get(id.partition) == Some(&true) {
+            if lane.is_ready() && !carrier.is_retiring() && known.is_writable(id.partition) {
                 let wave = lane.take_wave(known.max_record_bytes());
+                self.held_records -= wave.len();
                 refused.extend(wave.filter_map(|(record, claim)| carrier.send(topic.name, id, record, claim, now)));
             }
         }
