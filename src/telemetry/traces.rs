@@ -37,9 +37,9 @@ impl Tracer {
             Some(OtlpProtocol::Grpc) => {
                 let mut grpc = SpanExporter::builder().with_tonic();
                 let endpoint =
-                    env::var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(env::var("OTEL_EXPORTER_OTLP_ENDPOINT"));
+                    variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
                 // By itself the exporter would trust no certificate authority.
-                if endpoint.is_ok_and(|endpoint| endpoint.starts_with("https:")) {
+                if endpoint.is_some_and(|endpoint| endpoint.starts_with("https:")) {
                     grpc = grpc.with_tls_config(ClientTlsConfig::new().with_native_roots());
                 }
                 grpc.build()
@@ -47,7 +47,7 @@ impl Tracer {
         };
         let exporter = exporter.context("the OTEL_EXPORTER_OTLP_* settings are not usable")?;
         let resource = Resource::builder()
-            .with_service_name(env::var("OTEL_SERVICE_NAME").unwrap_or("wolfram".into()))
+            .with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or("wolfram".into()))
             .with_attribute(KeyValue::new("service.version", settings.version.clone()))
             .with_attribute(KeyValue::new("service.instance.id", settings.instance.clone()))
             .build();
@@ -81,6 +81,11 @@ impl Tracer {
             tracing::warn!(%error, "the last spans were not exported");
         }
     }
+}
+
+/// An empty variable is unset, as for every other setting.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// Marked as sampled, or consumers that follow their parent's decision would record nothing either.

@@ -9,6 +9,7 @@ use crate::support::{Record, Request, Topic, Wolfram, event};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLER: &str = "b7ad6b7169203331";
+const GRPC_PATH: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 
 fn traceparent(flags: &str) -> String {
     format!("00-{TRACE}-{CALLER}-{flags}")
@@ -56,7 +57,8 @@ fn with_tracing_off_a_request_without_a_valid_context_begins_a_trace() {
 #[test]
 fn spans_link_the_caller_to_every_record_over_either_protocol() {
     let protocols: [(Settings, &str); _] = [
-        (&[], "/opentelemetry.proto.collector.trace.v1.TraceService/Export"),
+        (&[], GRPC_PATH),
+        (&[("OTEL_SERVICE_NAME", ""), ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "")], GRPC_PATH),
         (&[("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")], "/v1/traces"),
     ];
     let requests = [(Request::binary("1"), 1), (Request::batch(json!([event("1"), event("2")])), 2)];
