@@ -24,7 +24,7 @@ def parse() -> argparse.Namespace:
     add("--rows", default=".*", metavar="REGEX", help="only the rows whose whole name matches")
     add("--rounds", type=int, default=3, help="runs of each server on each row (%(default)s)")
     add("--seconds", type=float, default=5, help="measured in each run (%(default)s)")
-    add("--warmup", type=float, default=60, help="seconds for each peer; a sixth for each broker (%(default)s)")
+    add("--warmup", type=float, default=90, help="seconds for each peer; half that for each broker (%(default)s)")
     add("--seed", type=int, default=1, help="of payloads and keys (%(default)s)")
     add("--size-factor", type=float, default=1, help="multiplies every payload size (%(default)s)")
     add("--out", type=Path, default=ROOT / "target" / "bench", help="for results and logs (target/bench)")

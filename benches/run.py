@@ -48,7 +48,7 @@ def measure_on(schedule: Schedule, rows: list[Row], results: dict[str, Result]) 
             server.start()
         schedule.await_writes(server)
     # wolfram needs no warming, but the brokers do.
-    schedule.warm(schedule.ours, rows, schedule.warmup / 6 * len(schedule.meter.cluster.brokers))
+    schedule.warm(schedule.ours, rows, schedule.warmup / 2 * len(schedule.meter.cluster.brokers))
     for peer in schedule.peers:
         schedule.warm(peer, compared, schedule.warmup / 30 if peer.warm else schedule.warmup)
     for row in compared:

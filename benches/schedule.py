@@ -12,6 +12,7 @@ from rows import Load, Row
 from servers import Server
 
 BEGAN = time.monotonic()
+LEAD_IN_SECONDS = 2
 
 
 def say(message: str) -> None:
@@ -55,6 +56,15 @@ class Schedule:
             brief.run(server, load)
         server.warm = True
 
+    def lead_in(self, peer: Server, load: Load, arrival_rate: float) -> None:
+        """A compiler that was warmed on other loads may still have this one's to do: run it while it gets faster."""
+        brief, best = replace(self.meter, seconds=LEAD_IN_SECONDS), 0.0
+        for _ in range(int(self.warmup / LEAD_IN_SECONDS)):
+            rate = brief.run(peer, load, arrival_rate).figures.get("rate", 0)
+            if rate <= 1.05 * best:
+                break
+            best = rate
+
     def revive(self, row: Row) -> None:
         """Otherwise a peer that died on one row would leave all later rows to a weaker one."""
         for peer in self.peers:
@@ -73,6 +83,8 @@ class Schedule:
             pace = earlier[row.paced_by]
             best = pace.best_rival("rate")
             rate = (best[0] if best else pace.figure(OURS, "rate") or 0) / 2
+        for peer in servers[1:] if row.load.driver != "start" else []:
+            self.lead_in(peer, row.load, rate)
         result = Result(row, {server.name: [] for server in servers})
         for _ in range(self.rounds):
             for server in servers:

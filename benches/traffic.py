@@ -146,7 +146,8 @@ class Dialect:
 
 DIALECTS = {
     "wolfram": Dialect(wolfram, lambda _: True, "/health/ready"),
-    "strimzi": Dialect(strimzi, lambda load: load.writes and load.tokens == 1, "/"),
+    # It makes a producer for each connection, and a thousand of them stop it answering for good.
+    "strimzi": Dialect(strimzi, lambda load: load.writes and load.tokens == 1 and load.connections <= 256, "/"),
 }
 
 
