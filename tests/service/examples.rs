@@ -38,7 +38,6 @@ struct Reader {
 impl Reader {
     fn new() -> Self {
         let (topic, home) = (Topic::mock(1), TempDir::new().unwrap());
-        fs::write(home.path().join("batch.json"), json!([event("1"), event("2")]).to_string()).unwrap();
         let settings = Wolfram::on(&topic).env("HTTP_WEBHOOK_ORIGINS", "events.example.com");
         Self { service: settings.start(), settings, topic, home }
     }
