@@ -21,7 +21,7 @@ use super::{
 use crate::{
     auth::Verifier,
     config::Settings,
-    http::{Certificates, Gateway, Server},
+    http::{Certificates, Gateway, Holdings, Server},
     ingest::{Budget, Cause, Rules},
     kafka::{self, Health, Outbox, Probe},
     telemetry::{Lifecycle, Metrics, Tracer, Vitals},
@@ -81,6 +81,7 @@ impl Tree {
                 verifier,
                 rules,
                 budget: Budget::new(settings.ingest.max_inflight_bytes),
+                holdings: Holdings::new(settings.ingest.max_inflight_bytes),
                 intake: Box::new(Validators::intake(whole)),
                 health,
                 metrics,

@@ -44,7 +44,11 @@ impl<'a> Header<'a> {
 impl<'a> Record<'a> {
     /// The event in binary mode: attributes in headers, and the payload untouched in the value.
     pub fn binary(event: Envelope<'a>) -> Self {
-        let key = event.partition_key().into_bytes();
+        Self::binary_under(event.partition_key(), event)
+    }
+
+    /// As [`Record::binary`], with another key.
+    pub fn binary_under(key: String, event: Envelope<'a>) -> Self {
         // The JSON format implies this type, and a record has no other way to say so.
         let implied_type = matches!(event.data, Some(Data::Json(_))).then_some(media::JSON.into());
         let content_type = event.datacontenttype.or(implied_type);
@@ -65,6 +69,6 @@ impl<'a> Record<'a> {
         for (name, value) in event.extensions {
             headers.push(Header::text([header::PREFIX, &name].concat(), value.into_text()));
         }
-        Self { key: Some(key.into()), headers, value: event.data.map(Data::into_bytes) }
+        Self { key: Some(key.into_bytes().into()), headers, value: event.data.map(Data::into_bytes) }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use http_body_util::Full;
+
 use hyper::{
     StatusCode,
     header::{ACCEPT_ENCODING, ALLOW, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE},
@@ -11,14 +11,14 @@ use hyper::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Answer, Operation, compression};
+use super::{Answer, Operation, compression, resource::Event};
 use crate::{
     auth::Denial,
     eventing::media,
-    ingest::{Cause, Event, Refusal, Verdict, Written},
+    ingest::{Cause, Refusal, Verdict, Written},
 };
 
-pub type Response = hyper::Response<Full<Bytes>>;
+pub type Response = hyper::Response<Bytes>;
 
 /// The body of every failure.
 #[derive(Serialize, ToSchema)]
@@ -53,9 +53,9 @@ pub struct ErrorDetail {
 #[derive(Serialize, ToSchema)]
 pub struct BatchCreateResponse<'a> {
     /// The events that were written, in request order.
-    events: Vec<&'a Event>,
+    events: Vec<&'a Event<'a>>,
     /// Every element, in request order.
-    entries: Vec<BatchEntry<'a>>,
+    entries: &'a [BatchEntry<'a>],
     created: usize,
     failed: usize,
 }
@@ -65,7 +65,7 @@ pub struct BatchCreateResponse<'a> {
 pub struct BatchEntry<'a> {
     index: usize,
     #[schema(required)]
-    event: Option<&'a Event>,
+    event: Option<Event<'a>>,
     #[schema(required)]
     error: Option<ErrorBody<'a>>,
 }
@@ -75,7 +75,7 @@ pub struct BatchEntry<'a> {
 pub struct ValidateResponse<'a> {
     valid: bool,
     #[schema(required)]
-    event: Option<&'a Event>,
+    event: Option<Event<'a>>,
     #[schema(required)]
     error: Option<ErrorBody<'a>>,
 }
@@ -85,7 +85,7 @@ pub fn of(operation: Operation, answer: &Answer) -> Response {
         (_, Err(refusal)) => refused(refusal),
         (Operation::BatchCreate, Ok(verdicts)) => batch(verdicts),
         (Operation::Create, Ok(verdicts)) => {
-            verdicts[0].as_ref().map_or_else(refused, |event| json(StatusCode::OK, event))
+            verdicts[0].as_ref().map_or_else(refused, |event| json(StatusCode::OK, &Event::of(event)))
         }
         (Operation::Validate, Ok(verdicts)) => {
             let (event, error) = split(&verdicts[0]);
@@ -98,12 +98,14 @@ fn batch(verdicts: &[Verdict]) -> Response {
     if let Some(refusal) = all_unpersistable(verdicts) {
         return refused(refusal);
     }
-    let events: Vec<_> = verdicts.iter().flatten().collect();
+
     let entries =
         verdicts.iter().map(split).enumerate().map(|(index, (event, error))| BatchEntry { index, event, error });
+    let entries: Vec<_> = entries.collect();
+    let events: Vec<_> = entries.iter().filter_map(|entry| entry.event.as_ref()).collect();
     let (created, failed) = (events.len(), verdicts.len() - events.len());
     let status = if failed == 0 { StatusCode::OK } else { StatusCode::MULTI_STATUS };
-    json(status, &BatchCreateResponse { events, entries: entries.collect(), created, failed })
+    json(status, &BatchCreateResponse { events, entries: &entries, created, failed })
 }
 
 /// If every event got a 503, the one that promises least.
@@ -115,8 +117,8 @@ fn all_unpersistable(verdicts: &[Verdict]) -> Option<&Refusal> {
     each.collect::<Option<Vec<_>>>()?.into_iter().max_by_key(|(written, _)| **written).map(|(_, refusal)| refusal)
 }
 
-fn split(verdict: &Verdict) -> (Option<&Event>, Option<ErrorBody<'_>>) {
-    (verdict.as_ref().ok(), verdict.as_ref().err().map(ErrorBody::of))
+fn split(verdict: &Verdict) -> (Option<Event<'_>>, Option<ErrorBody<'_>>) {
+    (verdict.as_ref().ok().map(Event::of), verdict.as_ref().err().map(ErrorBody::of))
 }
 
 pub fn refused(refusal: &Refusal) -> Response {
@@ -182,7 +184,7 @@ pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
 }
 
 pub fn response(status: StatusCode, content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
+    let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, content_type);
     response

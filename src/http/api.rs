@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{auth::Caller, ingest::Refusal, telemetry::Trace};
 
-/// What a request holds besides its head and body, and what each event of it does: its record, and its answer.
-const REQUEST_OVERHEAD: usize = 4096;
+/// What a request holds besides its head and body, mostly its validator, and what each event of it does: its record, and its answer.
+const REQUEST_OVERHEAD: usize = 16 << 10;
 const EVENT_OVERHEAD: usize = 1536;
 /// No event is shorter as JSON.
 const SHORTEST_EVENT: usize = 54;
@@ -72,7 +72,7 @@ async fn submit(
         Operation::BatchCreate => (limits.max_batch_bytes, limits.max_batch_events),
         _ => (limits.max_event_bytes, 1),
     };
-    let head: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    let head = upload.head.bytes;
     // Each byte is held twice at once: as read and as queued, then as queued and as sent.
     let cost =
         |body: usize| 2 * (head + body) + REQUEST_OVERHEAD + EVENT_OVERHEAD * max_events.min(1 + body / SHORTEST_EVENT);

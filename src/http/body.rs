@@ -11,7 +11,7 @@ use hyper::{
 };
 use tokio::time::timeout;
 
-use super::{Gateway, compression::Coding};
+use super::{Gateway, compression::Coding, holdings::Held};
 use crate::{
     ingest::{Cause, Lease, Refusal, Unit, Written},
     telemetry::Phase,
@@ -31,7 +31,21 @@ const SMALL_BODY: usize = 32 << 10;
 const HTTP1_DISCARD: (usize, Duration) = (64 << 10, Duration::from_secs(1));
 const HTTP2_DISCARD: (usize, Duration) = (16 << 20, Duration::from_secs(5));
 
+/// The memory that a request's head takes.
+pub struct Head {
+    pub bytes: usize,
+    /// It counts against its connection until a lease covers it.
+    pub held: Option<Held>,
+}
+
+impl Head {
+    fn is_crowding(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| held.account.is_crowding())
+    }
+}
+
 pub struct Upload {
+    pub head: Head,
     /// `None` once it has ended.
     body: Option<Incoming>,
     version: Version,
@@ -45,8 +59,9 @@ pub struct Upload {
 }
 
 impl Upload {
-    pub fn new(body: Incoming, headers: &HeaderMap, version: Version) -> Self {
+    pub fn new(head: Head, body: Incoming, headers: &HeaderMap, version: Version) -> Self {
         Self {
+            head,
             body: Some(body).filter(|body| !body.is_end_stream()),
             version,
             leave_unread: headers.contains_key(EXPECT),
@@ -77,7 +92,7 @@ impl Upload {
 
         // Nothing is reserved for a body until it begins, and most arrive whole.
         let (mut lease, mut share) = (gateway.budget.lease(), None);
-        let mut body = self.next(gateway, 0).await?.unwrap_or_default();
+        let mut body = self.first(gateway).await?.unwrap_or_default();
         if self.body.is_some() {
             let (mut buffer, mut next) = (Vec::new(), Some(body));
             while let Some(part) = next {
@@ -104,6 +119,7 @@ impl Upload {
             }
             None => lease.cover(cost(body.len()), deadline(self.waited)).await?,
         }
+        self.head.held = None;
         Ok((body, lease, deadline(self.waited)))
     }
 
@@ -111,13 +127,27 @@ impl Upload {
     pub async fn discard_rest(self, memory_is_short: bool) -> bool {
         let Some(body) = self.body else { return true };
         if self.version == Version::HTTP_2 {
-            if !self.leave_unread {
-                tokio::spawn(discard(body, HTTP2_DISCARD));
+            if !self.leave_unread && !self.head.is_crowding() {
+                tokio::spawn(async move {
+                    discard(body, HTTP2_DISCARD).await;
+                    drop(self.head);
+                });
             }
             return true;
         }
         let is_small = body.size_hint().upper().is_some_and(|length| length <= HTTP1_DISCARD.0 as u64);
         is_small && !memory_is_short && !self.leave_unread && discard(body, HTTP1_DISCARD).await
+    }
+
+    /// In overload heads pile up, waiting for room or for their bodies. A 503 is better than a closed connection.
+    async fn first(&mut self, gateway: &Gateway) -> Result<Option<Bytes>, Refusal> {
+        match (self.head.is_crowding(), gateway.budget.is_contended()) {
+            (false, _) => self.next(gateway, 0).await,
+            (true, false) => {
+                Box::pin(timeout(Duration::ZERO, self.next(gateway, 0))).await.map_err(|_| Refusal::no_room())?
+            }
+            (true, true) => Err(Refusal::no_room()),
+        }
     }
 
     async fn next(&mut self, gateway: &Gateway, room_held: usize) -> Result<Option<Bytes>, Refusal> {

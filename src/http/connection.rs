@@ -3,15 +3,14 @@
 use std::{
     convert::Infallible,
     pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst},
-    },
+    sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
+use bytes::Bytes;
+use http_body_util::Full;
 use hyper::{
-    Request, Version,
+    Request, Response, Version,
     body::Incoming,
     header::{CONNECTION, HeaderValue},
     service::service_fn,
@@ -23,22 +22,25 @@ use hyper_util::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
-    sync::Notify,
-    time::{Instant, sleep_until},
 };
 
 use super::{
     Gateway,
-    answers::Response,
+    body::Head,
     gateway::Role,
+    holdings::{Account, Held},
     socket::Socket,
     tls::{self, Opened},
 };
 use crate::telemetry::Phase;
 
 /// 64 KiB of attributes, and the rest of a request's head.
-const MAX_HEAD_BYTES: usize = 96 << 10;
+pub const MAX_HEAD_BYTES: usize = 96 << 10;
 const MAX_HEADERS: usize = 1100;
+
+/// What hyper allocates for each header, and for each request until its answer is sent.
+const HEADER_OVERHEAD: usize = 64;
+const STREAM_OVERHEAD: usize = 4 << 10;
 
 const HTTP2_STREAMS: u32 = 100;
 const HTTP2_STREAM_WINDOW: u32 = 32 << 10;
@@ -84,9 +86,13 @@ where
         .initial_stream_window_size(HTTP2_STREAM_WINDOW)
         .initial_connection_window_size(buffers.http2_window);
 
-    let activity = Arc::new(Activity::new());
-    let socket = TokioIo::new(Socket::new(stream, buffers.max_read, activity.clone()));
-    let service = service_fn(|request| answer(gateway, request, role, Busy::new(activity.clone())));
+    let account = gateway.holdings.open();
+    let activity = &account.activity;
+    let socket = TokioIo::new(Socket::new(stream, buffers.max_read, account.clone()));
+    let service = service_fn(|request| {
+        let begun = Busy::new(&account, &request);
+        answer(gateway, request, role, begun)
+    });
     let mut connection = pin!(builder.serve_connection(socket, service));
 
     let drained = async {
@@ -97,6 +103,7 @@ where
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
+        () = account.evicted() => return,
         () = activity.quiet_from_now(role.patience(gateway)) => {}
         () = activity.go_away.notified() => {}
         () = drained => {}
@@ -104,7 +111,9 @@ where
     activity.dismissed.store(true, SeqCst);
     connection.as_mut().graceful_shutdown();
     tokio::select! {
+        biased;
         _ = connection => {}
+        () = account.evicted() => {}
         () = activity.quiet_from_now(GRACE) => {}
     }
 }
@@ -113,66 +122,54 @@ async fn answer(
     gateway: &'static Gateway,
     request: Request<Incoming>,
     role: Role,
-    busy: Busy,
-) -> Result<Response, Infallible> {
-    let version = request.version();
-    let mut response = gateway.answer(request, role).await;
-    if role.is_brief() || gateway.lifecycle.phase() != Phase::Serving {
+    (busy, head): (Busy, Head),
+) -> Result<Response<Full<Bytes>>, Infallible> {
+    let (version, account) = (request.version(), &busy.0);
+    let response = gateway.answer(request, role, head).await;
+    let is_last = !account.keep_buffer() || role.is_brief() || gateway.lifecycle.phase() != Phase::Serving;
+    let mut response = response.map(|body| Unread::counted(body, account));
+    if is_last {
         match version {
-            Version::HTTP_2 => busy.0.go_away.notify_one(),
+            Version::HTTP_2 => account.activity.go_away.notify_one(),
             _ => drop(response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"))),
         }
     }
     Ok(response)
 }
 
-/// One clock for idle connections, slow request heads and unread answers, none of which hyper times by itself.
-pub struct Activity {
-    opened: Instant,
-    requests: AtomicUsize,
-    /// Milliseconds from `opened` to the end of the last request.
-    last_request: AtomicU64,
-    go_away: Notify,
-    dismissed: AtomicBool,
-}
-
-impl Activity {
-    fn new() -> Self {
-        let (requests, last_request, go_away, dismissed) = Default::default();
-        Self { opened: Instant::now(), requests, last_request, go_away, dismissed }
-    }
-
-    /// Whether we chose to close the connection between requests.
-    pub fn is_dismissed(&self) -> bool {
-        self.dismissed.load(SeqCst)
-    }
-
-    /// Ends when there has been no request for `span`.
-    async fn quiet_from_now(&self, span: Duration) {
-        let mut due = Instant::now() + span;
-        while due > Instant::now() {
-            sleep_until(due).await;
-            due = match self.requests.load(SeqCst) {
-                0 => self.opened + Duration::from_millis(self.last_request.load(SeqCst)) + span,
-                _ => Instant::now() + span,
-            };
-        }
-    }
-}
-
 /// A request in progress.
-struct Busy(Arc<Activity>);
+struct Busy(Arc<Account>);
 
 impl Busy {
-    fn new(activity: Arc<Activity>) -> Self {
-        activity.requests.fetch_add(1, SeqCst);
-        Self(activity)
+    fn new(account: &Arc<Account>, request: &Request<Incoming>) -> (Self, Head) {
+        account.activity.begin_request();
+        let fields = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + HEADER_OVERHEAD);
+        let bytes = fields.sum::<usize>() + request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+        account.note_head(bytes);
+        (Self(account.clone()), Head { bytes, held: Some(account.hold(bytes + STREAM_OVERHEAD)) })
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.last_request.store(self.0.opened.elapsed().as_millis() as u64, SeqCst);
-        self.0.requests.fetch_sub(1, SeqCst);
+        self.0.activity.end_request();
+    }
+}
+
+/// An answer's body, which counts against its connection until the last byte has been sent.
+struct Unread {
+    body: Bytes,
+    _held: Held,
+}
+
+impl Unread {
+    fn counted(body: Bytes, account: &Arc<Account>) -> Full<Bytes> {
+        Full::new(Bytes::from_owner(Self { _held: account.hold(body.len() + STREAM_OVERHEAD), body }))
+    }
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
     }
 }

@@ -10,10 +10,10 @@ use hyper::{
 };
 
 use super::{
-    Certificates, Intake,
+    Certificates, Holdings, Intake,
     answers::{self, Response},
     api,
-    body::Upload,
+    body::{Head, Upload},
     connection::GRACE,
     docs, operational, origins,
     routes::{self, Operational, Route},
@@ -34,6 +34,7 @@ pub struct Gateway {
     pub verifier: Verifier,
     pub rules: Rules,
     pub budget: Budget,
+    pub holdings: Holdings,
     pub intake: Box<dyn Intake>,
     pub health: &'static Health,
     pub metrics: &'static Metrics,
@@ -69,10 +70,10 @@ impl Role {
 }
 
 impl Gateway {
-    pub(super) async fn answer(&'static self, request: Request<Incoming>, role: Role) -> Response {
+    pub(super) async fn answer(&'static self, request: Request<Incoming>, role: Role, head: Head) -> Response {
         let started = Instant::now();
         let (Parts { method, uri, version, mut headers, .. }, body) = request.into_parts();
-        let mut upload = Upload::new(body, &headers, version);
+        let mut upload = Upload::new(head, body, &headers, version);
         let route = Route::of(uri.path());
         let page =
             origins::listed_page(&self.settings.origins, &headers).filter(|_| matches!(route, Some(Route::Api(_))));

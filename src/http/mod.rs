@@ -2,6 +2,7 @@
 //!
 //! A request passes through `server`, `connection`, `gateway`, `api` and `body`, and returns through `answers`.
 
+mod activity;
 mod answers;
 mod api;
 pub mod binding;
@@ -12,9 +13,11 @@ mod connection;
 mod docs;
 mod gateway;
 mod header_value;
+mod holdings;
 mod openapi;
 mod operational;
 mod origins;
+mod resource;
 mod routes;
 mod server;
 mod socket;
@@ -24,6 +27,7 @@ mod tls;
 
 pub(crate) use certificates::Certificates;
 pub(crate) use gateway::Gateway;
+pub(crate) use holdings::Holdings;
 pub(crate) use routes::Operation;
 pub(crate) use server::Server;
 pub(crate) use submission::{Answer, Examination, Intake, Submission};

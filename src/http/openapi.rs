@@ -7,8 +7,11 @@ use utoipa::{
     openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme},
 };
 
-use super::answers::{BatchCreateResponse, ErrorEnvelope, ValidateResponse};
-use crate::{config::Settings, ingest::Event};
+use super::{
+    answers::{BatchCreateResponse, ErrorEnvelope, ValidateResponse},
+    resource::Event,
+};
+use crate::config::Settings;
 
 pub fn document(settings: &Settings) -> utoipa::openapi::OpenApi {
     #[derive(OpenApi)]

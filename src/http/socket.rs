@@ -1,9 +1,9 @@
-//! A connection's stream, with the two things that hyper does not do for it.
+//! A connection's stream, with what hyper does not do for it: reads that are capped and counted, and a patient close.
 
 use std::{
     io::{IoSlice, Result},
     pin::Pin,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::SeqCst},
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -13,7 +13,7 @@ use tokio::{
     time::{Sleep, sleep},
 };
 
-use super::connection::Activity;
+use super::{connection::MAX_HEAD_BYTES, holdings::Account};
 
 const LINGER: Duration = Duration::from_secs(10);
 
@@ -21,20 +21,26 @@ pub struct Socket<S> {
     stream: S,
     /// hyper doubles its buffer whenever a read fills it, so capping reads caps the buffer.
     max_read: usize,
-    activity: Arc<Activity>,
+    account: Arc<Account>,
     linger: Option<Pin<Box<Sleep>>>,
 }
 
 impl<S> Socket<S> {
-    pub fn new(stream: S, max_read: usize, activity: Arc<Activity>) -> Self {
-        Self { stream, max_read, activity, linger: None }
+    pub fn new(stream: S, max_read: usize, account: Arc<Account>) -> Self {
+        Self { stream, max_read, account, linger: None }
     }
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<Result<()>> {
-        let max_read = self.max_read as u64;
-        Pin::new(&mut tokio::io::AsyncReadExt::take(&mut self.stream, max_read)).poll_read(cx, buffer)
+        if !self.account.may_read() {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let (max_read, before) = (self.max_read as u64, buffer.filled().len());
+        ready!(Pin::new(&mut tokio::io::AsyncReadExt::take(&mut self.stream, max_read)).poll_read(cx, buffer))?;
+        self.account.note_read(buffer.filled().len() - before, MAX_HEAD_BYTES);
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -68,7 +74,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         }
         let linger = this.linger.get_or_insert_with(|| Box::pin(sleep(LINGER)));
         let mut scrap = [0; 16 << 10];
-        while !this.activity.is_dismissed() && linger.as_mut().poll(cx).is_pending() {
+        while !this.account.activity.dismissed.load(SeqCst) && linger.as_mut().poll(cx).is_pending() {
             let mut scrap = ReadBuf::new(&mut scrap);
             if ready!(Pin::new(&mut this.stream).poll_read(cx, &mut scrap)).is_err() || scrap.filled().is_empty() {
                 break;

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{Refusal, Written};
+use super::Refusal;
 
 const SMALL_UPLOAD: usize = 128 << 10;
 
@@ -96,8 +96,7 @@ impl Lease {
     }
 
     fn add(&mut self, more: Option<SemaphorePermit<'static>>) -> Result<(), Refusal> {
-        let more =
-            more.ok_or_else(|| Refusal::unpersistable(Written::No, "the service is holding all the bytes it may"))?;
+        let more = more.ok_or_else(Refusal::no_room)?;
         match &mut self.permit {
             Some(permit) => permit.merge(more),
             None => self.permit = Some(more),

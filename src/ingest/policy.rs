@@ -57,11 +57,8 @@ impl Policy<'_> {
         self.check_time(envelope.time.as_ref())?;
         schemas.check(&envelope)?;
         let (topic, key) = (routing.topic(&envelope), routing.key(&envelope));
-        let mut event = Event::unwritten(&envelope);
-        let mut record = Record::binary(envelope);
-        if let Some(key) = key {
-            (record.key, event.partition_key) = (Some(key.clone().into_bytes().into()), key);
-        }
+        let event = Event::unwritten(&envelope, key.clone());
+        let mut record = Record::binary_under(key, envelope);
         record.headers.extend(self.trace_headers.iter().map(|header| Header {
             name: header.name.as_ref().into(),
             value: header.value.as_deref().map(Into::into),

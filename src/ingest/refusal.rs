@@ -104,6 +104,10 @@ impl Refusal {
             .because("this caller is over its quota; nothing was written, so send it again after Retry-After")
     }
 
+    pub fn no_room() -> Self {
+        Self::unpersistable(Written::No, "the service is holding all the bytes it may")
+    }
+
     pub fn unpersistable(written: Written, why: impl std::fmt::Display) -> Self {
         Cause::Unpersistable(written).because(match written {
             Written::No => format!("not written: {why}; retry later"),

@@ -27,15 +27,12 @@ impl Routing {
         route.map_or(0, |(_, topic)| *topic)
     }
 
-    /// The key to use in place of [`Envelope::partition_key`], if any.
-    pub fn key(&self, event: &Envelope<'_>) -> Option<String> {
-        match self.key {
+    pub fn key(&self, event: &Envelope<'_>) -> String {
+        let chosen = match self.key {
             PartitionKey::SourceSubject => None,
             PartitionKey::Source => Some(event.source.to_string()),
-            PartitionKey::Extension => {
-                let (_, key) = event.extensions.iter().find(|(name, _)| name == "partitionkey")?;
-                Some(key.clone().into_text().into_owned()).filter(|key| !key.is_empty())
-            }
-        }
+            PartitionKey::Extension => event.extension("partitionkey").map(|key| key.clone().into_text().into_owned()),
+        };
+        chosen.filter(|key| !key.is_empty()).unwrap_or_else(|| event.partition_key())
     }
 }

@@ -12,6 +12,7 @@ mod brokers;
 mod clients;
 mod crashes;
 mod everything;
+mod hoarders;
 mod overload;
 mod rolling;
 mod shutdown;

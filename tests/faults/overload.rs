@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use crate::history::{Disconnects, History, Outcome};
-use crate::rig::{Link, Load, Shape, Trial, seconds, throughout, within};
+use crate::rig::{Link, Load, Shape, Trial, assert_memory_stayed_bounded, seconds, throughout, within};
 use crate::support::{Request, Service};
 
 const KIB: u32 = 1024;
-const MEMORY_LIMIT_MIB: u64 = 200;
 
 /// Clients that send one event at a time and wait as `Retry-After` asks.
 fn crowd(clients: u32, event_bytes: u32) -> Shape {
@@ -20,14 +19,6 @@ fn assert_probes_pass(service: &Service, period: Duration) {
         let probe = |path| within(seconds(5), path, || service.connect().send(&Request::get(path)).status);
         ["/health/live", "/health/ready", "/metrics"].map(probe) == [200; 3]
     });
-}
-
-fn assert_memory_stayed_bounded(service: &Service) {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", service.pid())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let mib = peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024;
-    println!("peak resident memory: {mib} MiB");
-    assert!(mib < MEMORY_LIMIT_MIB, "{mib} MiB resident");
 }
 
 /// The excess waits 2 s for room. The checker has already insisted on `Retry-After`.

@@ -49,11 +49,10 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 2
-          # The memory request covers overload at the default settings, and its limit a full request head on every
-          # connection as well. The CPU limit sets the number of threads.
+          # Memory covers overload at the default INGEST_MAX_INFLIGHT_BYTES. The CPU limit sets the number of threads.
           resources:
             requests: { cpu: "1", memory: 256Mi }
-            limits: { cpu: "2", memory: 768Mi }
+            limits: { cpu: "2", memory: 384Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

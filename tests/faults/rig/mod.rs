@@ -19,6 +19,8 @@ pub use trial::Trial;
 
 use crate::support::Process;
 
+const MEMORY_LIMIT_MIB: u64 = 200;
+
 /// The first of 100 ports, below the ephemeral range. Holding the last one keeps a concurrent run off them.
 static PORTS: LazyLock<(u16, TcpListener)> = LazyLock::new(|| {
     let claim = |first| Some((first, TcpListener::bind(loopback(first + 99)).ok()?));
@@ -71,6 +73,14 @@ pub fn throughout(period: Duration, what: &str, mut check: impl FnMut() -> bool)
         assert!(check(), "{what} ended after {:?}", started.elapsed());
         thread::sleep(Duration::from_millis(100));
     }
+}
+
+pub fn assert_memory_stayed_bounded(service: &Process) {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", service.pid())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let mib = peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024;
+    println!("peak resident memory: {mib} MiB");
+    assert!(mib < MEMORY_LIMIT_MIB, "{mib} MiB resident");
 }
 
 /// Makes the actor of that name panic at its next message; `fatal` breaks the producer.

@@ -1,0 +1,107 @@
+//! Clients that make their connections hold heads and answers, which the byte budget does not cover.
+
+use std::io::Write;
+use std::thread;
+
+use crate::rig::{Load, Shape, Trial, assert_memory_stayed_bounded, seconds};
+use crate::support::{Connection, Request, Service, event, wait_until};
+
+const KIB: usize = 1024;
+
+fn with_large_head() -> Request {
+    Request::binary("large").path("/v1/events:validate").header("x-padding", "x".repeat(90 * KIB))
+}
+
+/// Each of `count` connections sends these bytes, and then neither reads nor writes. Other senders must not notice.
+fn hoard(count: usize, bytes: &[u8]) {
+    beside_quick_senders(|service| {
+        let connect = |_| {
+            let connection = service.connect();
+            // The service may hang up part-way.
+            let _ = connection.stream().write_all(bytes);
+            connection
+        };
+        (0..count).map(connect).collect()
+    });
+}
+
+fn beside_quick_senders(crowd: impl FnOnce(&Service) -> Vec<Connection>) {
+    let trial = Trial::alone();
+    let service = trial.wolfram().start();
+    let load = Load::start(service.address, Shape::default());
+    let _crowd = crowd(&service);
+    trial.count_fault();
+    thread::sleep(seconds(2));
+    // While the crowd is still arriving, a sender of a large head is one of it.
+    wait_until("a large head to pass", || {
+        service.try_send(&with_large_head()).is_ok_and(|answer| answer.status == 200)
+    });
+    trial.conclude(load).assert_no_failures();
+    assert_memory_stayed_bounded(&service);
+}
+
+/// An HTTP/2 client that gives answers no window, and sends this request's head on 100 streams.
+fn over_http2(request: &Request, ends: bool) -> Vec<u8> {
+    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
+        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+    };
+    // HPACK's literal strings, whose length takes one byte, or two from 127 to 254.
+    let literal = |text: &[u8]| match u8::try_from(text.len()).unwrap() {
+        short @ ..127 => [&[short], text].concat(),
+        long => [&[127, long - 127], text].concat(),
+    };
+    let pseudo = [(":method", request.method), (":scheme", "http"), (":path", &request.path)];
+    let fields = pseudo.iter().map(|(name, value)| (*name, value.as_bytes()));
+    let fields = fields.chain(request.headers.iter().map(|(name, value)| (&**name, &**value)));
+    let block: Vec<u8> =
+        fields.flat_map(|(name, value)| [vec![0], literal(name.as_bytes()), literal(value)].concat()).collect();
+    let mut bytes = [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", &*frame(4, 0, 0, &[0, 4, 0, 0, 0, 0])].concat();
+    bytes.extend((0..100).flat_map(|n| frame(1, 4 | u8::from(ends), 2 * n + 1, &block)));
+    bytes
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn heads_that_never_end() {
+    hoard(3000, &with_large_head().head()[..90 * KIB]);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn heads_whose_bodies_never_come() {
+    hoard(3000, &with_large_head().body("late").head());
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn buffers_left_by_large_heads() {
+    let request = with_large_head();
+    beside_quick_senders(|service| {
+        let ask = |_| {
+            let mut connection = service.connect();
+            assert_eq!(connection.send(&request).status, 200);
+            connection
+        };
+        (0..3000).map(ask).collect()
+    });
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn answers_that_are_never_read() {
+    // An answer has the id twice, once percent-encoded. Two of these are more than a socket takes.
+    let request = Request::structured(event(&"/".repeat(1000 * KIB))).path("/v1/events:validate");
+    hoard(64, &[request.head(), request.body].concat().repeat(2));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn http2_streams_whose_bodies_never_come() {
+    hoard(600, &over_http2(&Request::binary("late"), false));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn http2_answers_that_are_never_read() {
+    hoard(1200, &over_http2(&Request::new("POST", "/v1/events"), true));
+}
