@@ -50,7 +50,7 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    mem_limit: 256m
+    mem_limit: 384m
     restart: unless-stopped
     stop_grace_period: 30s
     depends_on:
