@@ -146,8 +146,8 @@ class Dialect:
 
 DIALECTS = {
     "wolfram": Dialect(wolfram, lambda _: True, "/health/ready"),
-    # It makes a producer for each connection, and a thousand of them stop it answering for good.
-    "strimzi": Dialect(strimzi, lambda load: load.writes and load.tokens == 1 and load.connections <= 256, "/"),
+    # It makes a producer for each connection, and hundreds of them can leave it collecting garbage for good.
+    "strimzi": Dialect(strimzi, lambda load: load.writes and load.tokens == 1 and load.connections < 256, "/"),
 }
 
 
