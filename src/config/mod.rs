@@ -17,7 +17,7 @@ pub use origins::Origins;
 pub use pattern::{Pattern, Selection, Template};
 pub use provider::{KeySource, Provider, is_tamper_proof};
 use reader::Reader;
-pub use reader::{Effective, Environment, environment, read_text, without_password};
+pub use reader::{Effective, Environment, environment, is_set, read_text, without_password};
 pub use rules::{ClaimPatterns, Grant, PartitionKey, Quota, Route, Schema};
 pub use sections::*;
 pub use tls::{Tls, read_authorities, read_pem};

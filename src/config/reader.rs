@@ -210,7 +210,7 @@ impl Found {
 }
 
 /// Deployment templates write an empty value for none, and that must not switch off what the file sets.
-fn is_set(text: &str) -> bool {
+pub fn is_set(text: &str) -> bool {
     !text.trim().is_empty()
 }
 

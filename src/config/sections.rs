@@ -185,7 +185,14 @@ pub struct Telemetry {
     pub instance: String,
     pub log_level: LevelFilter,
     /// Where spans go; `None` when tracing is off.
-    pub otlp: Option<OtlpProtocol>,
+    pub otlp: Option<Otlp>,
+}
+
+#[derive(Debug)]
+pub struct Otlp {
+    pub protocol: OtlpProtocol,
+    pub is_https: bool,
+    pub service_name: String,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -200,12 +207,12 @@ impl Telemetry {
             version: r.get("SERVICE_VERSION", "telemetry.version", "0.0.0-unknown")?,
             instance: r.get("HOSTNAME", "telemetry.instance", &gethostname::gethostname().to_string_lossy())?,
             log_level: r.get("LOG_LEVEL", "telemetry.log-level", "INFO")?,
-            otlp: OtlpProtocol::read(r)?,
+            otlp: Otlp::read(r)?,
         })
     }
 }
 
-impl OtlpProtocol {
+impl Otlp {
     /// The OpenTelemetry SDK reads its other variables itself, so none of these has a key in the file.
     fn read(r: &mut Reader) -> Result<Option<Self>> {
         let disabled: bool = r.get("OTEL_SDK_DISABLED", "", "false")?;
@@ -214,13 +221,15 @@ impl OtlpProtocol {
         let endpoint = r.optional("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "")?.or(endpoint);
         let protocol: String = r.get("OTEL_EXPORTER_OTLP_PROTOCOL", "", "grpc")?;
         let protocol: String = r.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "", &protocol)?;
-        match (&*exporter, &*protocol) {
-            _ if disabled || endpoint.is_none() => Ok(None),
-            ("none", _) => Ok(None),
-            ("otlp", "grpc") => Ok(Some(Self::Grpc)),
-            ("otlp", "http/protobuf") => Ok(Some(Self::Http)),
+        let service_name = r.get("OTEL_SERVICE_NAME", "", "wolfram")?;
+        let Some(endpoint) = endpoint.filter(|_| !disabled) else { return Ok(None) };
+        let protocol = match (&*exporter, &*protocol) {
+            ("none", _) => return Ok(None),
+            ("otlp", "grpc") => OtlpProtocol::Grpc,
+            ("otlp", "http/protobuf") => OtlpProtocol::Http,
             ("otlp", _) => bail!("OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {protocol:?}"),
             _ => bail!("OTEL_TRACES_EXPORTER must be otlp or none, not {exporter:?}"),
-        }
+        };
+        Ok(Some(Self { protocol, is_https: endpoint.starts_with("https:"), service_name }))
     }
 }

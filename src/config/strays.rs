@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Environment;
+use super::{Environment, is_set};
 
 /// Not `KAFKA_` or `HTTP_`, which other software sets.
 const OWN_PREFIXES: [&str; 4] = ["INGEST_", "AUTH_", "SHUTDOWN_", "TLS_"];
@@ -11,7 +11,7 @@ const OWN_PREFIXES: [&str; 4] = ["INGEST_", "AUTH_", "SHUTDOWN_", "TLS_"];
 pub fn warnings(environment: &Environment, known: &BTreeSet<String>) -> Vec<String> {
     let is_ours = |name: &str| OWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let strays = environment.iter().filter(|(name, value)| {
-        is_ours(name) && !known.contains(*name) && !value.is_empty() && !is_service_link(name, environment)
+        is_ours(name) && !known.contains(*name) && is_set(value) && !is_service_link(name, environment)
     });
     let advice = "correct its name or unset it; `wolfram config` lists the settings";
     strays.map(|(name, _)| format!("{} is not a setting and is ignored: {advice}", name.escape_debug())).collect()

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use rdkafka::{ClientConfig, producer::BaseProducer};
 
 use super::login::Login;
-use crate::config::read_pem;
+use crate::config::{is_set, read_pem};
 
 /// Properties that mean nothing over plain TCP, which is what librdkafka falls back to.
 const NEED_A_PROTOCOL: &[&str] =
@@ -57,7 +57,7 @@ fn inline_pem(client: &mut ClientConfig, part: &str) -> Result<()> {
 /// The built-in OpenSSL would look in /usr/local/ssl, where no system keeps its authorities.
 fn trust_the_system_by_default(client: &mut ClientConfig) {
     if client.get("ssl.ca.location").or(client.get("ssl.ca.pem")).is_none() {
-        let chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().flat_map(env::var).find(|path| !path.is_empty());
+        let chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().flat_map(env::var).find(|path| is_set(path));
         client.set("ssl.ca.location", chosen.unwrap_or("probe".into()));
     }
 }

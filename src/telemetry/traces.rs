@@ -1,6 +1,6 @@
 //! Spans, exported over OTLP. A request's context is carried in its messages, never taken from the thread.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context as _;
 use opentelemetry::{
@@ -31,15 +31,13 @@ pub struct Tracer(Option<(SdkTracerProvider, SdkTracer)>);
 impl Tracer {
     /// Must be called inside the runtime, which the gRPC exporter runs on.
     pub fn new(settings: &config::Telemetry) -> anyhow::Result<Self> {
-        let exporter = match settings.otlp {
-            None => return Ok(Self(None)),
-            Some(OtlpProtocol::Http) => SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary).build(),
-            Some(OtlpProtocol::Grpc) => {
+        let Some(otlp) = &settings.otlp else { return Ok(Self(None)) };
+        let exporter = match otlp.protocol {
+            OtlpProtocol::Http => SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary).build(),
+            OtlpProtocol::Grpc => {
                 let mut grpc = SpanExporter::builder().with_tonic();
-                let endpoint =
-                    variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
                 // By itself the exporter would trust no certificate authority.
-                if endpoint.is_some_and(|endpoint| endpoint.starts_with("https:")) {
+                if otlp.is_https {
                     grpc = grpc.with_tls_config(ClientTlsConfig::new().with_native_roots());
                 }
                 grpc.build()
@@ -47,7 +45,7 @@ impl Tracer {
         };
         let exporter = exporter.context("the OTEL_EXPORTER_OTLP_* settings are not usable")?;
         let resource = Resource::builder()
-            .with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or("wolfram".into()))
+            .with_service_name(otlp.service_name.clone())
             .with_attribute(KeyValue::new("service.version", settings.version.clone()))
             .with_attribute(KeyValue::new("service.instance.id", settings.instance.clone()))
             .build();
@@ -81,11 +79,6 @@ impl Tracer {
             tracing::warn!(%error, "the last spans were not exported");
         }
     }
-}
-
-/// An empty variable is unset, as for every other setting.
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// Marked as sampled, or consumers that follow their parent's decision would record nothing either.
