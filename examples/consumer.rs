@@ -7,7 +7,12 @@
 //! An offset is stored only once its event is handled or its dead letter is acknowledged. Any error ends the
 //! process, and the next start takes up the same record.
 
-use std::{env, panic, time::Duration};
+use std::{
+    env,
+    io::{Write, stdout},
+    panic,
+    time::Duration,
+};
 
 use anyhow::{Context as _, Result, bail};
 use opentelemetry::{
@@ -32,14 +37,8 @@ use wolfram::eventing::{
 
 /// Your work goes here. It may see an event twice; `source` and `id` together identify one.
 async fn handle(event: &Envelope<'_>, context: &Context) -> Result<()> {
-    println!(
-        "{} {} from {}, trace {}",
-        event.event_type,
-        event.id,
-        event.source,
-        context.span().span_context().trace_id()
-    );
-    Ok(())
+    let (Envelope { event_type, id, source, .. }, trace) = (event, context.span().span_context().trace_id());
+    Ok(writeln!(stdout(), "{event_type} {id} from {source}, trace {trace}")?)
 }
 
 #[tokio::main]
@@ -89,7 +88,7 @@ async fn main() -> Result<()> {
                 let letter = DeadLetter::new(origin_of(&message), record.clone(), failure);
                 let written = dead_letter(&producer, &dlq_topic, &letter).await;
                 written.with_context(|| format!("cannot dead-letter {}", letter.origin))?;
-                println!("dead-lettered {}: {}", letter.origin, letter.reason);
+                writeln!(stdout(), "dead-lettered {}: {}", letter.origin, letter.reason)?;
             }
         }
         // This fails only if the partition has passed to another member, who reads the record again.
