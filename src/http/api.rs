@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{auth::Caller, ingest::Refusal, telemetry::Trace};
 
-/// What a request holds besides its head and body, mostly its validator, and what each event of it does: its record, and its answer.
+/// What a request holds besides its head and body: mostly its validator.
 const REQUEST_OVERHEAD: usize = 16 << 10;
+/// What each of its events holds: a record, and an answer.
 const EVENT_OVERHEAD: usize = 1536;
 /// No event is shorter as JSON.
 const SHORTEST_EVENT: usize = 54;

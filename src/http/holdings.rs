@@ -26,6 +26,16 @@ const REVIEW_GAP: Duration = Duration::from_millis(5);
 /// How long a connection with a request open has to give something back.
 const RESPITE: Duration = Duration::from_secs(1);
 
+/// How full the limit is, in quarters.
+#[derive(Clone, Copy)]
+enum Mark {
+    /// Connections past their allowance are no longer waited for.
+    Crowded = 2,
+    /// Closing connections stops here.
+    Relieved = 3,
+    Full = 4,
+}
+
 pub struct Holdings {
     limit: isize,
     /// All that connections hold beyond their allowances. Sums are signed, since two threads' changes may cross.
@@ -71,15 +81,25 @@ impl Holdings {
         })
     }
 
-    fn is_over(&self, quarters: isize) -> bool {
-        self.excess.load(SeqCst) > self.limit / 4 * quarters
+    fn bytes_at(&self, mark: Mark) -> isize {
+        self.limit / 4 * mark as isize
     }
 
-    /// Past the limit, gives notice to enough connections to free a quarter of it. Those with a request open are last to go.
-    fn review(&self) {
-        if !self.is_over(4) {
-            return;
+    fn is_over(&self, mark: Mark) -> bool {
+        self.excess.load(SeqCst) > self.bytes_at(mark)
+    }
+
+    /// Returns whether the limit is kept, and starts to make room if not.
+    fn review(&self) -> bool {
+        let is_full = self.is_over(Mark::Full);
+        if is_full {
+            self.give_notices();
         }
+        !is_full
+    }
+
+    /// Connections with a request open are the last to go.
+    fn give_notices(&self) {
         let Some(mut due) = self.next_review.try_lock().filter(|due| **due <= Instant::now()) else { return };
         *due = Instant::now() + REVIEW_GAP;
         let mut accounts: Vec<_> = self.accounts.lock().iter().filter_map(|(_, account)| account.upgrade()).collect();
@@ -88,7 +108,7 @@ impl Holdings {
         let mut kept = 0;
         for account in accounts.iter().rev() {
             kept += account.excess();
-            if kept > self.limit / 4 * 3 {
+            if kept > self.bytes_at(Mark::Relieved) {
                 account.notice.notify_one();
             }
         }
@@ -106,8 +126,7 @@ impl Account {
 
     /// A connection that may not read should try again once the other tasks have run.
     pub fn may_read(&self) -> bool {
-        self.holdings.review();
-        !self.holdings.is_over(4)
+        self.holdings.review()
     }
 
     /// Counts bytes that were read between requests, which are the start of a head, up to the `most` it can have.
@@ -134,7 +153,7 @@ impl Account {
 
     /// Whether it is past its allowance, while half of the limit is taken.
     pub fn is_crowding(&self) -> bool {
-        self.excess() > 0 && self.holdings.is_over(2)
+        self.excess() > 0 && self.holdings.is_over(Mark::Crowded)
     }
 
     /// Ends when the connection must be dropped. Poll the connection first, so that it has sent all that it can.
@@ -145,7 +164,7 @@ impl Account {
             if self.activity.is_busy() {
                 Box::pin(sleep(RESPITE)).await;
             }
-            if self.excess() > 0 && self.holdings.is_over(3) && self.last_move.load(SeqCst) == last_move {
+            if self.excess() > 0 && self.holdings.is_over(Mark::Relieved) && self.last_move.load(SeqCst) == last_move {
                 if self.holdings.complaints.allows("evicted") {
                     tracing::warn!("closing connections that hold memory, in large heads or unread answers");
                 }

@@ -76,9 +76,7 @@ pub fn throughout(period: Duration, what: &str, mut check: impl FnMut() -> bool)
 }
 
 pub fn assert_memory_stayed_bounded(service: &Process) {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", service.pid())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let mib = peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024;
+    let mib = service.peak_mib();
     println!("peak resident memory: {mib} MiB");
     assert!(mib < MEMORY_LIMIT_MIB, "{mib} MiB resident");
 }
