@@ -127,7 +127,7 @@ fn conclude(
     let verdicts: Vec<Verdict> = findings.into_iter().map(verdict).collect();
     for verdict in &verdicts {
         match verdict {
-            Ok(event) => metrics.received(&event.event_type, mode).inc(),
+            Ok(event) => metrics.received(event.summary().event_type, mode).inc(),
             Err(refusal) => metrics.rejected(refusal.cause.reason()).inc(),
         }
     }

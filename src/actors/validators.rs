@@ -65,8 +65,10 @@ impl Intake for Entrance {
 
 async fn submit(tree: &'static Tree, submission: Submission) -> Answer {
     let validator = loop {
+        // Boxed, or its kilobytes would stay with the request until Kafka has answered.
         if let Some(parent) = tree.validators.actor()
-            && let Ok((validator, _)) = Actor::spawn_linked(None, Validator(tree), (), parent.get_cell()).await
+            && let Ok((validator, _)) =
+                Box::pin(Actor::spawn_linked(None, Validator(tree), (), parent.get_cell())).await
         {
             break validator;
         }

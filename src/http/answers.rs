@@ -1,8 +1,6 @@
 //! What the API says: its JSON bodies, and the one mapping from a refusal to a status.
 
-use std::collections::BTreeMap;
-
-use bytes::Bytes;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use hyper::{
     StatusCode,
@@ -18,7 +16,7 @@ use crate::{
     ingest::{Cause, Refusal, Verdict, Written},
 };
 
-pub type Response = hyper::Response<Bytes>;
+pub type Response = hyper::Response<Cow<'static, [u8]>>;
 
 /// The body of every failure.
 #[derive(Serialize, ToSchema)]
@@ -183,7 +181,7 @@ pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
     response(status, HeaderValue::from_static(media::JSON), text)
 }
 
-pub fn response(status: StatusCode, content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
+pub fn response(status: StatusCode, content_type: HeaderValue, body: impl Into<Cow<'static, [u8]>>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, content_type);

@@ -141,13 +141,13 @@ impl Upload {
 
     /// In overload heads pile up, waiting for room or for their bodies. A 503 is better than a closed connection.
     async fn first(&mut self, gateway: &Gateway) -> Result<Option<Bytes>, Refusal> {
-        match (self.head.is_crowding(), gateway.budget.is_contended()) {
-            (false, _) => self.next(gateway, 0).await,
-            (true, false) => {
-                Box::pin(timeout(Duration::ZERO, self.next(gateway, 0))).await.map_err(|_| Refusal::no_room())?
-            }
-            (true, true) => Err(Refusal::no_room()),
+        if !self.head.is_crowding() {
+            return self.next(gateway, 0).await;
         }
+        if gateway.budget.is_contended() {
+            return Err(Refusal::no_room());
+        }
+        Box::pin(timeout(Duration::ZERO, self.next(gateway, 0))).await.map_err(|_| Refusal::no_room())?
     }
 
     async fn next(&mut self, gateway: &Gateway, room_held: usize) -> Result<Option<Bytes>, Refusal> {

@@ -1,6 +1,7 @@
 //! One connection's life: HTTP/1.1 or HTTP/2, until it is closed, idle or drained.
 
 use std::{
+    borrow::Cow,
     convert::Infallible,
     pin::pin,
     sync::{Arc, atomic::Ordering::SeqCst},
@@ -8,6 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use http_body_util::Full;
 use hyper::{
     Request, Response, Version,
@@ -95,18 +97,12 @@ where
     });
     let mut connection = pin!(builder.serve_connection(socket, service));
 
-    let drained = async {
-        gateway.lifecycle.reached(if role == Role::Admin { Phase::Stopped } else { Phase::DrainingHttp }).await;
-        // hyper would close an idle connection at once, under a request that has just been sent.
-        activity.quiet_from_now(GRACE).await;
-    };
+    // Wrapped so that it is polled only when it is woken itself, and not twice for every request.
+    let mut ending = FuturesUnordered::from_iter([ending(gateway, &account, role)]);
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        () = account.evicted() => return,
-        () = activity.quiet_from_now(role.patience(gateway)) => {}
-        () = activity.go_away.notified() => {}
-        () = drained => {}
+        ending = ending.next() => if ending == Some(Ending::Evicted) { return },
     }
     activity.dismissed.store(true, SeqCst);
     connection.as_mut().graceful_shutdown();
@@ -115,6 +111,29 @@ where
         _ = connection => {}
         () = account.evicted() => {}
         () = activity.quiet_from_now(GRACE) => {}
+    }
+}
+
+#[derive(PartialEq)]
+enum Ending {
+    Evicted,
+    Dismissed,
+}
+
+/// Waits for a reason of our own to end the connection.
+async fn ending(gateway: &Gateway, account: &Account, role: Role) -> Ending {
+    let activity = &account.activity;
+    let drained = async {
+        gateway.lifecycle.reached(if role == Role::Admin { Phase::Stopped } else { Phase::DrainingHttp }).await;
+        // hyper would close an idle connection at once, under a request that has just been sent.
+        activity.quiet_from_now(GRACE).await;
+    };
+    tokio::select! {
+        biased;
+        () = account.evicted() => Ending::Evicted,
+        () = activity.quiet_from_now(role.patience(gateway)) => Ending::Dismissed,
+        () = activity.go_away.notified() => Ending::Dismissed,
+        () = drained => Ending::Dismissed,
     }
 }
 
@@ -158,12 +177,12 @@ impl Drop for Busy {
 
 /// An answer's body, which counts against its connection until the last byte has been sent.
 struct Unread {
-    body: Bytes,
+    body: Cow<'static, [u8]>,
     _held: Held,
 }
 
 impl Unread {
-    fn counted(body: Bytes, account: &Arc<Account>) -> Full<Bytes> {
+    fn counted(body: Cow<'static, [u8]>, account: &Arc<Account>) -> Full<Bytes> {
         Full::new(Bytes::from_owner(Self { _held: account.hold(body.len() + STREAM_OVERHEAD), body }))
     }
 }

@@ -1,11 +1,7 @@
 //! Serves the OpenAPI document, and Swagger UI from files built into the binary.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
 use hyper::{
     StatusCode,
     header::{HeaderValue, LOCATION},
@@ -21,13 +17,13 @@ use crate::{config::Settings, eventing::media, ingest::Refusal};
 pub fn openapi_json(settings: &Settings) -> Response {
     static TEXT: OnceLock<String> = OnceLock::new();
     let text = TEXT.get_or_init(|| openapi::document(settings).to_pretty_json().expect("it is JSON"));
-    answers::response(StatusCode::OK, HeaderValue::from_static(media::JSON), text.as_str())
+    answers::response(StatusCode::OK, HeaderValue::from_static(media::JSON), text.as_bytes())
 }
 
 pub fn openapi_yaml(settings: &Settings) -> Response {
     static TEXT: OnceLock<String> = OnceLock::new();
     let text = TEXT.get_or_init(|| openapi::document(settings).to_yaml().expect("JSON is YAML"));
-    answers::response(StatusCode::OK, HeaderValue::from_static("application/yaml"), text.as_str())
+    answers::response(StatusCode::OK, HeaderValue::from_static("application/yaml"), text.as_bytes())
 }
 
 /// `path` is what follows `/docs`. Links are relative, so that the page also works under a proxy's prefix.
@@ -40,9 +36,5 @@ pub fn swagger_ui(path: &str) -> Result<Response, Refusal> {
     };
     let config = Arc::new(Config::from("../openapi.json").validator_url("none").use_base_layout());
     let file = utoipa_swagger_ui::serve(name, config).ok().flatten().ok_or_else(routes::not_found)?;
-    let content = match file.bytes {
-        Cow::Borrowed(built_in) => Bytes::from_static(built_in),
-        Cow::Owned(generated) => generated.into(),
-    };
-    Ok(answers::response(StatusCode::OK, file.content_type.try_into().expect("a media type"), content))
+    Ok(answers::response(StatusCode::OK, file.content_type.try_into().expect("a media type"), file.bytes))
 }

@@ -42,7 +42,7 @@ pub fn serve(gateway: &Gateway, route: Operational) -> Response {
         Operational::Metrics => {
             update_standing(gateway);
             let content_type = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
-            answers::response(StatusCode::OK, content_type, gateway.metrics.render())
+            answers::response(StatusCode::OK, content_type, gateway.metrics.render().into_bytes())
         }
         Operational::Actors => answers::json(StatusCode::OK, &View::of(gateway)),
         Operational::Status => status::page(),

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::ingest::{self, Destination};
+use crate::ingest::{self, Destination, Summary};
 
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -30,12 +30,12 @@ pub struct Event<'a> {
 impl<'a> Event<'a> {
     /// Made only for the answer, since the name can be three times the size of the request that a lease covered.
     pub fn of(event: &'a ingest::Event) -> Self {
-        let ingest::Event { id, source, event_type, time, partition_key, destination } = event;
+        let Summary { id, source, event_type, time, partition_key } = event.summary();
         let mut name = String::with_capacity(32 + source.len() + id.len());
         name.push_str("events/");
         name.extend(utf8_percent_encode(source, RESERVED));
         name.push(':');
         name.extend(utf8_percent_encode(id, RESERVED));
-        Self { name, id, source, event_type, time: time.as_deref(), partition_key, destination }
+        Self { name, id, source, event_type, time, partition_key, destination: &event.destination }
     }
 }

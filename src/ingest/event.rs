@@ -1,17 +1,23 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::eventing::Envelope;
+use crate::eventing::{Envelope, Timestamp};
 
 /// What is kept of an accepted event for its answer.
 #[derive(Debug)]
 pub struct Event {
-    pub id: String,
-    pub source: String,
-    pub event_type: String,
-    pub time: Option<String>,
-    pub partition_key: String,
+    /// The parts of [`Summary`], end to end: one allocation, and one place to fetch when the answer is due.
+    text: String,
+    lengths: [usize; 5],
     pub destination: Destination,
+}
+
+pub struct Summary<'a> {
+    pub id: &'a str,
+    pub source: &'a str,
+    pub event_type: &'a str,
+    pub time: Option<&'a str>,
+    pub partition_key: &'a str,
 }
 
 /// A place on the log. From `:validate` it is empty: `""`, -1 and -1.
@@ -25,14 +31,22 @@ pub struct Destination {
 
 impl Event {
     /// The event as it is before it has a destination.
-    pub fn unwritten(envelope: &Envelope<'_>, partition_key: String) -> Self {
+    pub fn unwritten(envelope: &Envelope<'_>, partition_key: &str) -> Self {
+        let time = envelope.time.as_ref().map_or("", Timestamp::as_str);
+        let parts = [&envelope.id, &envelope.source, &envelope.event_type, time, partition_key];
         Self {
-            id: envelope.id.to_string(),
-            source: envelope.source.to_string(),
-            event_type: envelope.event_type.to_string(),
-            time: envelope.time.as_ref().map(|time| time.as_str().into()),
-            partition_key,
+            text: parts.concat(),
+            lengths: parts.map(str::len),
             destination: Destination { topic: "", partition: -1, offset: -1 },
         }
+    }
+
+    pub fn summary(&self) -> Summary<'_> {
+        let mut end = 0;
+        let [id, source, event_type, time, partition_key] = self.lengths.map(|length| {
+            end += length;
+            &self.text[end - length..end]
+        });
+        Summary { id, source, event_type, time: Some(time).filter(|time| !time.is_empty()), partition_key }
     }
 }

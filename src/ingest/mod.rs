@@ -8,7 +8,7 @@ mod routing;
 mod schemas;
 
 pub use budget::{Budget, Lease};
-pub use event::{Destination, Event};
+pub use event::{Destination, Event, Summary};
 pub use policy::{Accepted, Policy, Rules};
 pub use refusal::{Cause, Refusal, Unit, Written};
 

@@ -52,12 +52,15 @@ impl Policy<'_> {
     pub fn admit(&self, envelope: Envelope<'_>, body: &Bytes) -> Result<(Accepted, Outgoing), Refusal> {
         let Rules { routing, schemas } = self.rules;
         if !self.caller.may_publish(&envelope.source, &envelope.event_type) {
-            return Err(Cause::NotPermitted.because("no grant lets this token publish this source with this type; use a token that has one, or ask the operator to add one"));
+            return Err(Cause::NotPermitted.because(
+                "no grant lets this token publish this source with this type; \
+                 use a token that has one, or ask the operator to add one",
+            ));
         }
         self.check_time(envelope.time.as_ref())?;
         schemas.check(&envelope)?;
         let (topic, key) = (routing.topic(&envelope), routing.key(&envelope));
-        let event = Event::unwritten(&envelope, key.clone());
+        let event = Event::unwritten(&envelope, &key);
         let mut record = Record::binary_under(key, envelope);
         record.headers.extend(self.trace_headers.iter().map(|header| Header {
             name: header.name.as_ref().into(),
@@ -103,10 +106,11 @@ fn spell(limit: Option<Duration>) -> String {
 }
 
 impl Accepted {
-    pub fn conclude(self, outcome: Outcome) -> Verdict {
+    pub fn conclude(mut self, outcome: Outcome) -> Verdict {
         match outcome {
             Outcome::Written { partition, offset } => {
-                Ok(Event { destination: Destination { topic: self.topic, partition, offset }, ..self.event })
+                self.event.destination = Destination { topic: self.topic, partition, offset };
+                Ok(self.event)
             }
             // The broker's limit is lower than the one we know, and it does not say by how much.
             Outcome::NotWritten(Trouble::TooLarge) => {

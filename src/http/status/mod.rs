@@ -24,7 +24,8 @@ const POLICY: &str =
     "default-src 'none'; connect-src 'self'; img-src data:; script-src 'unsafe-inline'; style-src 'unsafe-inline'";
 
 pub fn page() -> Response {
-    let mut response = answers::response(StatusCode::OK, HeaderValue::from_static("text/html; charset=utf-8"), PAGE);
+    let mut response =
+        answers::response(StatusCode::OK, HeaderValue::from_static("text/html; charset=utf-8"), PAGE.as_bytes());
     response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
     response
 }
