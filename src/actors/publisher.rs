@@ -4,7 +4,11 @@ use std::time::{Duration, Instant};
 
 use ractor::{Actor, ActorRef};
 
-use super::{Handled, Tree, address::Letter, pace::Pace};
+use super::{
+    Handled, Tree,
+    address::Letter,
+    pace::{Load, Pace},
+};
 use crate::{
     kafka::{Outgoing, Ticket},
     telemetry::Counted,
@@ -57,8 +61,12 @@ impl Actor for Publisher {
             }
         }
         if outbox.has_waves() {
-            let open_requests = address.vitals.mailbox_depth.get() as usize;
-            match state.pace.start_round(outbox.held_records(), open_requests, Instant::now()) {
+            let load = Load {
+                open_requests: address.vitals.mailbox_depth.get() as usize,
+                held_records: outbox.held_records(),
+                round_trip: outbox.latest_round_trip(),
+            };
+            match state.pace.start_round(load, Instant::now()) {
                 Ok(()) => outbox.dispatch(),
                 Err(_) if state.awaits_round => {}
                 Err(wait) => {

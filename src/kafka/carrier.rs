@@ -21,7 +21,7 @@ pub struct Carrier {
 
 pub struct Flight {
     pub lane: LaneId,
-    departed: Instant,
+    pub departed: Instant,
     /// `None` once the sender has been told that we do not know.
     pub claim: Option<Claim>,
 }

@@ -50,6 +50,8 @@ pub struct TopicEvidence {
     pub(super) problem: Option<Trouble>,
     /// For each partition, whether it has a leader and enough in-sync replicas.
     pub(super) writable: Vec<bool>,
+    /// For each partition, how many earlier ones have the same preferred leader.
+    pub(super) ranks: Vec<usize>,
     pub(super) limits: Option<TopicLimits>,
     configured_record_limit: Option<usize>,
 }
@@ -95,6 +97,7 @@ impl Health {
             seen_at: None,
             problem: None,
             writable: Vec::new(),
+            ranks: Vec::new(),
             limits: None,
             configured_record_limit: settings.max_record_bytes,
         };

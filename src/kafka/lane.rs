@@ -1,8 +1,8 @@
 //! One partition's records, in arrival order.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
-use super::{Outcome, Outgoing, Trouble, health::RECORD_OVERHEAD, ticket::Claim};
+use super::{Outcome, Outgoing, Trouble, health::RECORD_OVERHEAD, round_trip::RoundTrip, ticket::Claim};
 
 /// librdkafka sends no more for a partition that has more records in flight than this.
 const SMALL_WAVE: usize = 4;
@@ -13,12 +13,15 @@ pub struct LaneId {
     pub partition: usize,
 }
 
-/// Records leave a lane in waves, one wave at a time, and gather while it is away. Only a small wave can be joined.
+/// Records leave a lane in waves, one wave at a time, and gather while it is away. A small wave can be joined,
+/// unless its broker is busy.
 ///
 /// A wave fits the topic's size limit, so the broker never refuses a batch for its sum. A record that is still
 /// here is certainly not written. And librdkafka, which spins while a partition has more than it may send, never has.
 #[derive(Default)]
 pub struct Lane {
+    /// An index into the outbox's producers.
+    pub carrier: usize,
     held: VecDeque<(Outgoing, Claim)>,
     /// Records of the current wave that have no outcome yet.
     flying: usize,
@@ -27,15 +30,21 @@ pub struct Lane {
     /// Set once the broker has shown that its limit is below the one we know.
     wave_cap: Option<usize>,
     last_false_offset: Option<i64>,
+    round_trip: RoundTrip,
 }
 
 impl Lane {
+    pub fn new(carrier: usize) -> Self {
+        Self { carrier, ..Self::default() }
+    }
+
     pub fn hold(&mut self, record: Outgoing, claim: Claim) {
         self.held.push_back((record, claim));
     }
 
     pub fn is_ready(&self) -> bool {
-        !self.held.is_empty() && (self.flying == 0 || self.flying + self.held.len() <= SMALL_WAVE)
+        let may_join = self.flying + self.held.len() <= SMALL_WAVE && !self.round_trip.shows_a_queue();
+        !self.held.is_empty() && (self.flying == 0 || may_join)
     }
 
     /// The records that leave now, from a lane that is ready. Each must be reported to [`Lane::land`].
@@ -57,8 +66,9 @@ impl Lane {
     }
 
     /// Notes that a record of the wave has ended, and returns what to tell its sender.
-    pub fn land(&mut self, outcome: Outcome) -> Outcome {
+    pub fn land(&mut self, outcome: Outcome, took: Duration) -> Outcome {
         self.flying -= 1;
+        self.round_trip.note(took);
         match outcome {
             // When the broker gives no offset, librdkafka counts a batch's records up from a negative one.
             Outcome::Written { partition, offset } => {

@@ -17,6 +17,7 @@ mod probe;
 mod producer;
 mod reader;
 mod renewal;
+mod round_trip;
 mod security;
 mod settings;
 mod statistics;

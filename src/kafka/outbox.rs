@@ -18,9 +18,9 @@ use super::{
 };
 use crate::telemetry::{Metrics, ProduceLatency, ProducerSeries, logs::Throttle};
 
-/// librdkafka puts one partition in a request and five requests on a connection, so one producer leaves a distant
-/// broker mostly idle. A partition always uses the same one.
-const PRODUCERS: usize = 3;
+/// librdkafka puts one partition in a request, and a broker takes a connection's requests one at a time, each until
+/// it is replicated. So each broker's partitions are dealt out over several producers, for good.
+const PRODUCERS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the Kafka producer failed for good: {0}")]
@@ -33,6 +33,7 @@ pub struct Outbox {
     stirred: Vec<LaneId>,
     /// In all the lanes together.
     held_records: usize,
+    latest_round_trip: Duration,
     config: ClientConfig,
     doorbell: Doorbell,
     series: &'static ProducerSeries,
@@ -66,6 +67,7 @@ impl Outbox {
                 .collect::<Result<_, _>>()?,
             stirred: Vec::new(),
             held_records: 0,
+            latest_round_trip: Duration::ZERO,
             config,
             doorbell,
             series: &metrics.producers,
@@ -86,7 +88,7 @@ impl Outbox {
                 continue;
             }
             let id = LaneId { topic: record.topic, partition: record.partition(known.partitions()) };
-            topic.lanes.resize_with(topic.lanes.len().max(known.partitions()), Lane::default);
+            topic.lanes.extend(known.ranks.iter().skip(topic.lanes.len()).map(|rank| Lane::new(rank % PRODUCERS)));
             let lane = &mut topic.lanes[id.partition];
             let was_ready = lane.is_ready();
             lane.hold(record, claim);
@@ -178,6 +180,11 @@ impl Outbox {
         self.held_records
     }
 
+    /// How long Kafka took over the record that ended last.
+    pub fn latest_round_trip(&self) -> Duration {
+        self.latest_round_trip
+    }
+
     pub fn has_waves(&self) -> bool {
         !self.stirred.is_empty()
     }
@@ -187,7 +194,8 @@ impl Outbox {
         let (evidence, now, mut refused) = (self.health.evidence(), Instant::now(), Vec::new());
         for id in self.stirred.drain(..) {
             let (known, topic) = (&evidence.topics[id.topic], &mut self.topics[id.topic]);
-            let (lane, carrier) = (&mut topic.lanes[id.partition], &mut self.carriers[id.partition % PRODUCERS]);
+            let lane = &mut topic.lanes[id.partition];
+            let carrier = &mut self.carriers[lane.carrier];
             if lane.is_ready() && !carrier.is_retiring() && known.is_writable(id.partition) {
                 let wave = lane.take_wave(known.max_record_bytes());
                 self.held_records -= wave.len();
@@ -207,7 +215,8 @@ impl Outbox {
         for (flight, outcome) in landings {
             let topic = &mut self.topics[flight.lane.topic];
             let lane = &mut topic.lanes[flight.lane.partition];
-            let outcome = lane.land(outcome);
+            self.latest_round_trip = now.saturating_duration_since(flight.departed);
+            let outcome = lane.land(outcome, self.latest_round_trip);
             if lane.is_ready() {
                 self.stirred.push(flight.lane);
             }

@@ -1,6 +1,9 @@
 //! Asks Kafka about the topics. It writes nothing and creates nothing.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use rdkafka::{
     ClientConfig,
@@ -23,6 +26,7 @@ pub struct Probe(Enrolled<AdminClient<Context>>);
 
 struct Partition {
     leader: Option<i32>,
+    preferred_leader: Option<i32>,
     replicas: usize,
     in_sync: usize,
 }
@@ -74,6 +78,7 @@ impl Probe {
         let required = topic.limits.map_or(1, |limits| limits.min_in_sync);
         let is_writable = |p: &Partition| p.leader.is_some() && p.in_sync >= required.min(p.replicas);
         topic.writable = partitions.iter().map(is_writable).collect();
+        topic.ranks = ranks(partitions.iter().map(|partition| partition.preferred_leader));
         topic.problem = None;
     }
 
@@ -88,6 +93,7 @@ impl Probe {
         partitions.sort_by_key(|partition| partition.id());
         let summaries = partitions.into_iter().map(|partition| Partition {
             leader: Some(partition.leader()).filter(|leader| *leader >= 0),
+            preferred_leader: partition.replicas().first().copied(),
             replicas: partition.replicas().len(),
             in_sync: partition.isr().len(),
         });
@@ -100,6 +106,11 @@ impl Probe {
         let number = |name| configs.get(name)?.value.as_ref()?.parse().ok();
         Some(TopicLimits { max_batch_bytes: number("max.message.bytes")?, min_in_sync: number("min.insync.replicas")? })
     }
+}
+
+fn ranks(leaders: impl Iterator<Item = Option<i32>>) -> Vec<usize> {
+    let mut latest = HashMap::new();
+    leaders.map(|leader| *latest.entry(leader).and_modify(|rank| *rank += 1).or_insert(0)).collect()
 }
 
 fn describe(topic: &str, partitions: &[Partition], limits: Option<TopicLimits>) {
@@ -127,5 +138,13 @@ fn describe(topic: &str, partitions: &[Partition], limits: Option<TopicLimits>) 
             "weak acknowledgements: one broker alone may hold an acknowledged event; \
              use replication factor 3 and min.insync.replicas=2"
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_partitions_of_each_broker_are_numbered_apart() {
+        assert_eq!(super::ranks([3, 1, 2, 1, 2, 3, 3].into_iter().map(Some)), [0, 0, 0, 1, 1, 1, 2]);
     }
 }
