@@ -17,12 +17,13 @@ PORT = 24092
 BOOTSTRAP = f"127.0.0.1:{PORT}"
 BENCHES = Path(__file__).resolve().parent
 KAFKA = BENCHES.parent / "scripts" / "kafka"
+# The delay is also the period of a task in each broker, which at 0 runs every millisecond.
 SHORT_RETENTION = """
 log.segment.bytes=33554432
 log.retention.bytes=1
 log.retention.check.interval.ms=2000
 log.initial.task.delay.ms=0
-log.segment.delete.delay.ms=0
+log.segment.delete.delay.ms=1000
 """
 LIST_OFFSETS, API_VERSIONS, CREATE_TOPICS = (2, 1), (18, 0), (19, 2)  # Key and version.
 

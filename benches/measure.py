@@ -85,6 +85,7 @@ class Meter:
         elapsed, cpu = last.at - first.at, last.cpu - first.cpu
         run = Run({"memory": server.peak_mib(), "cores": cpu / elapsed}, faults(load, tally, growth), tally, growth)
         run.figures["growth"] = run.figures["memory"] - resting_mib
+        run.figures["stolen"] = (last.stolen - first.stolen) / elapsed
         if events:
             run.figures |= {"rate": events / elapsed, "cpu": cpu / events * 1e6}
         elif load.driver != "idle":

@@ -14,6 +14,7 @@ LABELS: dict[Figure, str] = {
     "cores": "cores",
     "thread": "busiest thread's cores",
     "ready": "time to ready",
+    "stolen": "share stolen",
 }
 COLUMNS: dict[Figure, str] = {
     "rate": "Events/s",

@@ -1,5 +1,6 @@
 """A row's runs, and how they stand against its targets."""
 
+import statistics
 from dataclasses import dataclass, field
 
 from measure import Run, medians
@@ -47,11 +48,20 @@ class Result:
                 return False
         return True
 
+    def ratio(self, rival: str, figure: Figure) -> float | None:
+        """The median of each round's ratio, since the machine's speed drifts less within a round than between them."""
+        rounds = [
+            (ours.figures, theirs.figures) for ours, theirs in zip(self.runs[OURS], self.runs[rival], strict=False)
+        ]
+        ratios = [ours[figure] / theirs[figure] for ours, theirs in rounds if figure in ours and theirs.get(figure)]
+        return statistics.median(ratios) if ratios else None
+
     def checks(self) -> list[Check]:
         checks = []
         for figure, ours in medians(self.runs[OURS]).items():
-            if figure in self.row.ratios and (best := self.best_rival(figure)):
-                checks.append(Check(figure, ours / best[0], self.row.ratios[figure], best[1]))
+            best = self.best_rival(figure) if figure in self.row.ratios else None
+            if best and (ratio := self.ratio(best[1], figure)) is not None:
+                checks.append(Check(figure, ratio, self.row.ratios[figure], best[1]))
             if figure in self.row.limits:
                 checks.append(Check(figure, ours, self.row.limits[figure], None))
         return checks
@@ -62,9 +72,12 @@ class Result:
     def doubts(self, server: str) -> list[str]:
         """A median hides a server that was still warming, or a machine that was busy."""
         rates = [run.figures["rate"] for run in self.runs[server] if "rate" in run.figures]
+        doubts = []
         if rates and max(rates) > 1.5 * min(rates):
-            return [f"unsteady, at {' then '.join(f'{rate:.0f}' for rate in rates)} events/s"]
-        return []
+            doubts.append(f"unsteady, at {' then '.join(f'{rate:.0f}' for rate in rates)} events/s")
+        if (stolen := self.figure(server, "stolen") or 0) > 0.05:
+            doubts.append(f"the machine's host took {stolen:.0%} of the cores")
+        return doubts
 
     @property
     def is_faulty(self) -> bool:

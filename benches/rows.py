@@ -10,8 +10,9 @@ COLLECTOR_PORT = 24318
 
 Mode = Literal["binary", "structured", "base64", "batch"]
 # Events a second, latency in ms, CPU in µs per event, peak memory and its growth over the run in MiB, the share of
-# a core taken by the process and by its busiest thread, and ms from exec to ready.
-Figure = Literal["rate", "p50", "p99", "cpu", "memory", "growth", "cores", "thread", "ready"]
+# a core taken by the process and by its busiest thread, ms from exec to ready, and the share of the cores that a
+# virtual machine's host took away.
+Figure = Literal["rate", "p50", "p99", "cpu", "memory", "growth", "cores", "thread", "ready", "stolen"]
 Targets = dict[Figure, float]
 
 

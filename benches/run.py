@@ -50,10 +50,10 @@ def measure_on(schedule: Schedule, rows: list[Row], results: dict[str, Result]) 
     # wolfram needs no warming, but the brokers do.
     schedule.warm(schedule.ours, rows, schedule.warmup / 2 * len(schedule.meter.cluster.brokers))
     for peer in schedule.peers:
-        schedule.warm(peer, compared, schedule.warmup / 30 if peer.warm else schedule.warmup)
+        schedule.warm(peer, compared, schedule.warmup / 4 if peer.warm else schedule.warmup)
     for row in compared:
         results[row.name] = schedule.against_peers(row, results)
-    results |= {result.row.name: result for result in schedule.alone([row for row in rows if not row.has_peers])}
+    results |= {row.name: schedule.alone(row) for row in rows if not row.has_peers}
 
 
 def publish(results: list[Result], notes: list[str], out: Path) -> None:
@@ -83,7 +83,7 @@ def main() -> int:
     results: dict[str, Result] = {}
     notes = [
         f"{os.cpu_count()} cores shared by server, client and brokers. Seed {options.seed}, sizes x{options.size_factor:g}.",
-        f"Medians of up to {options.rounds} runs of {options.seconds:g} s; peers warmed for {options.warmup:g} s.",
+        f"Medians of up to {options.rounds} rounds of {options.seconds:g} s; peers warmed for {options.warmup:g} s.",
         *(f"wolfram ran with {name}={value}." for name, value in options.env.items()),
     ]
     with ExitStack() as stack:

@@ -94,25 +94,24 @@ class Schedule:
             servers = [s for s in reversed(servers) if s is self.ours or not result.is_outclassed(s.name)]
         return result
 
-    def alone(self, rows: list[Row]) -> list[Result]:
+    def alone(self, row: Row) -> Result:
         """Each run has a new process, so that it has its own settings and inherits no memory."""
-        names = {row.baseline: f"{row.name} {BASELINE}" for row in reversed(rows) if row.baseline}
-        names |= {row.load: row.name for row in rows}
-        runs: dict[Load, list[Run]] = {load: [] for row in rows for load in (row.baseline, row.load) if load}
+        loads = [(OURS, row.load), *([(BASELINE, row.baseline)] if row.baseline else [])]
+        result = Result(row, {name: [] for name, _ in loads})
         self.ours.stop()
-        for round_ in range(self.rounds):
-            for load in reversed(runs) if round_ % 2 else runs:
-                if load.driver == "idle" and round_:
-                    continue  # It has one long run instead.
-                topic = f"{self.ours.topic}-{'read' if load.reads else load.partitions}"
-                self.meter.cluster.create(topic, load.partitions)
-                server = replace(self.ours, topic=topic, tls=load.tls, env={**self.ours.env, **dict(load.env)})
-                try:
-                    server.start()
-                    runs[load].append(told(names[load], self.meter.run(server, load, watch_threads=True)))
-                finally:
-                    server.stop()
-        return [
-            Result(row, {OURS: runs[row.load], **({BASELINE: runs[row.baseline]} if row.baseline else {})})
-            for row in rows
-        ]
+        # Idling has one long run instead.
+        for _ in range(1 if row.load.driver == "idle" else self.rounds):
+            for name, load in loads:
+                result.runs[name].append(told(f"{row.name} {name}", self.run_afresh(load)))
+            loads.reverse()
+        return result
+
+    def run_afresh(self, load: Load) -> Run:
+        topic = f"{self.ours.topic}-{'read' if load.reads else load.partitions}"
+        self.meter.cluster.create(topic, load.partitions)
+        server = replace(self.ours, topic=topic, tls=load.tls, env={**self.ours.env, **dict(load.env)})
+        try:
+            server.start()
+            return self.meter.run(server, load, watch_threads=True)
+        finally:
+            server.stop()

@@ -1,7 +1,9 @@
 """The steady part of a run, between two readings of the clock, the server's CPU and its topic."""
 
+import os
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from cluster import Cluster
 from servers import Server
@@ -12,7 +14,14 @@ class Reading:
     records: int
     at: float
     cpu: float
+    stolen: float
     threads: dict[str, float]
+
+
+def stolen_seconds() -> float:
+    """For how long, on average, each core was ready to run while a virtual machine's host ran something else."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
 
 
 class Window:
@@ -28,7 +37,8 @@ class Window:
 
     def read(self) -> Reading:
         threads = self.server.thread_seconds() if self.watch_threads else {}
-        return Reading(self.cluster.records(self.server.topic), time.monotonic(), self.server.cpu_seconds(), threads)
+        records = self.cluster.records(self.server.topic)
+        return Reading(records, time.monotonic(), self.server.cpu_seconds(), stolen_seconds(), threads)
 
     def open(self) -> None:
         self.first = self.read()
