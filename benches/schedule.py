@@ -48,9 +48,9 @@ class Schedule:
             return
         say(f"warming {server.name} for {seconds:g} s")
         deadline = time.monotonic() + seconds
-        for connections in 16, 256:
-            run = replace(self.meter, seconds=seconds / 5).run(server, Load(connections=connections))
-            told(f"warming {server.name}, {connections} connections", run)
+        for load in filter(server.dialect.serves, (Load(connections=16), Load(connections=256))):
+            run = replace(self.meter, seconds=seconds / 5).run(server, load)
+            told(f"warming {server.name}, {load.connections} connections", run)
         brief = replace(self.meter, seconds=min(0.5, seconds / 4))
         for load in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.cycle(loads)):
             brief.run(server, load)
@@ -64,6 +64,12 @@ class Schedule:
             if rate <= 1.05 * best:
                 break
             best = rate
+
+    def stop_if_wedged(self, peer: Server) -> None:
+        """One that has run out of memory may spin for ever, on the cores that the others are measured on."""
+        if peer.is_running and not peer.ask(self.meter.requests(peer, Load())[0])[0]:
+            say(f"{peer.name} no longer answers, and is stopped until the next row")
+            peer.stop()
 
     def revive(self, row: Row) -> None:
         """Otherwise a peer that died on one row would leave all later rows to a weaker one."""
@@ -85,12 +91,15 @@ class Schedule:
             rate = (best[0] if best else pace.figure(OURS, "rate") or 0) / 2
         for peer in servers[1:] if row.load.driver != "start" else []:
             self.lead_in(peer, row.load, rate)
+            self.stop_if_wedged(peer)
         result = Result(row, {server.name: [] for server in servers})
         for _ in range(self.rounds):
             for server in servers:
                 result.runs[server.name].append(
                     told(f"{row.name} {server.name}", self.meter.run(server, row.load, rate))
                 )
+                if server is not self.ours:
+                    self.stop_if_wedged(server)
             servers = [s for s in reversed(servers) if s is self.ours or not result.is_outclassed(s.name)]
         return result
 
