@@ -68,10 +68,10 @@ impl Lane {
     /// Notes that a record of the wave has ended, and returns what to tell its sender.
     pub fn land(&mut self, outcome: Outcome, took: Duration) -> Outcome {
         self.flying -= 1;
-        self.round_trip.note(took);
         match outcome {
             // When the broker gives no offset, librdkafka counts a batch's records up from a negative one.
             Outcome::Written { partition, offset } => {
+                self.round_trip.note(took);
                 let is_false = offset < 0 || self.last_false_offset == Some(offset - 1);
                 self.last_false_offset = (is_false && self.flying > 0).then_some(offset);
                 Outcome::Written { partition, offset: if is_false { -1 } else { offset } }
@@ -89,5 +89,18 @@ impl Lane {
     pub fn withdraw(&mut self, is_due: impl FnOnce(&Claim) -> bool) -> Option<Claim> {
         let (_, claim) = self.held.front()?;
         is_due(claim).then(|| self.held.pop_front()).flatten().map(|(_, claim)| claim)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quick_refusal_does_not_make_later_answers_look_slow() {
+        let mut lane = Lane { flying: 2, ..Lane::default() };
+        lane.land(Outcome::NotWritten(Trouble::TopicMissing), Duration::ZERO);
+        lane.land(Outcome::Written { partition: 0, offset: 0 }, Duration::from_millis(30));
+        assert!(!lane.round_trip.shows_a_queue());
     }
 }
