@@ -78,21 +78,28 @@ pub struct ValidateResponse<'a> {
     error: Option<ErrorBody<'a>>,
 }
 
-pub fn of(operation: Operation, answer: &Answer) -> Response {
+/// About the most that the answer's events take, which can be ten times their request.
+pub fn room(operation: Operation, answer: &Answer) -> usize {
+    let copies = if operation == Operation::BatchCreate { 2 } else { 1 };
+    copies * answer.iter().flatten().flatten().map(Event::room).sum::<usize>()
+}
+
+/// It is written into `room` bytes, since a buffer that grows leaves each smaller one resident for a while.
+pub fn of(operation: Operation, answer: &Answer, room: usize) -> Response {
     match (operation, answer) {
         (_, Err(refusal)) => refused(refusal),
-        (Operation::BatchCreate, Ok(verdicts)) => batch(verdicts),
+        (Operation::BatchCreate, Ok(verdicts)) => batch(verdicts, room),
         (Operation::Create, Ok(verdicts)) => {
-            verdicts[0].as_ref().map_or_else(refused, |event| json(StatusCode::OK, &Event::of(event)))
+            verdicts[0].as_ref().map_or_else(refused, |event| json_in(room, StatusCode::OK, &Event::of(event)))
         }
         (Operation::Validate, Ok(verdicts)) => {
             let (event, error) = split(&verdicts[0]);
-            json(StatusCode::OK, &ValidateResponse { valid: event.is_some(), event, error })
+            json_in(room, StatusCode::OK, &ValidateResponse { valid: event.is_some(), event, error })
         }
     }
 }
 
-fn batch(verdicts: &[Verdict]) -> Response {
+fn batch(verdicts: &[Verdict], room: usize) -> Response {
     if let Some(refusal) = all_unpersistable(verdicts) {
         return refused(refusal);
     }
@@ -103,7 +110,7 @@ fn batch(verdicts: &[Verdict]) -> Response {
     let events: Vec<_> = entries.iter().filter_map(|entry| entry.event.as_ref()).collect();
     let (created, failed) = (events.len(), verdicts.len() - events.len());
     let status = if failed == 0 { StatusCode::OK } else { StatusCode::MULTI_STATUS };
-    json(status, &BatchCreateResponse { events, entries: &entries, created, failed })
+    json_in(room, status, &BatchCreateResponse { events, entries: &entries, created, failed })
 }
 
 /// If every event got a 503, the one that promises least.
@@ -176,7 +183,11 @@ impl<'a> ErrorBody<'a> {
 }
 
 pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
-    let mut text = Vec::with_capacity(512);
+    json_in(0, status, body)
+}
+
+fn json_in(room: usize, status: StatusCode, body: &impl Serialize) -> Response {
+    let mut text = Vec::with_capacity(room.max(512));
     serde_json::to_writer(&mut text, body).expect("answers have only string keys");
     response(status, HeaderValue::from_static(media::JSON), text)
 }

@@ -44,7 +44,9 @@ pub async fn serve(
     if tracing::enabled!(tracing::Level::DEBUG) {
         log(&answer, operation, &trace);
     }
-    let response = answers::of(operation, &answer);
+    let room = answers::room(operation, &answer);
+    gateway.holdings.wait_for_room(room).await;
+    let response = answers::of(operation, &answer, room);
     trace.end(response.status().is_server_error(), || {
         [
             KeyValue::new("http.request.method", "POST"),

@@ -1,7 +1,7 @@
 //! What connections hold outside the byte budget: heads that have no lease yet, and answers that nobody has read.
 //!
-//! Each connection has a small allowance, and all share one limit on the rest. Past the limit nobody reads, so
-//! that a burst drains, and the connections that have held on the longest are closed.
+//! Each connection has a small allowance, and all share one limit on the rest. Past the limit nobody reads or
+//! makes a large answer, so that a burst drains, and the connections that have held on the longest are closed.
 
 use std::{
     sync::{
@@ -13,7 +13,7 @@ use std::{
 
 use parking_lot::Mutex;
 use slab::Slab;
-use tokio::{sync::Notify, time::sleep};
+use tokio::{sync::Notify, task::yield_now, time::sleep};
 
 use super::activity::Activity;
 use crate::telemetry::logs::Throttle;
@@ -81,6 +81,13 @@ impl Holdings {
         })
     }
 
+    /// Holds back a large answer while the limit is passed, so that many which fall due together are made in turn.
+    pub async fn wait_for_room(&self, bytes: usize) {
+        while bytes > ALLOWANCE && !self.review() {
+            yield_now().await;
+        }
+    }
+
     fn bytes_at(&self, mark: Mark) -> isize {
         self.limit / 4 * mark as isize
     }
@@ -101,6 +108,8 @@ impl Holdings {
     /// Connections with a request open are the last to go.
     fn give_notices(&self) {
         let Some(mut due) = self.next_review.try_lock().filter(|due| **due <= Instant::now()) else { return };
+        // The allocator keeps freed blocks for seconds, and large answers do not fit in those of their requests.
+        mimalloc::collect(true);
         *due = Instant::now() + REVIEW_GAP;
         let mut accounts: Vec<_> = self.accounts.lock().iter().filter_map(|(_, account)| account.upgrade()).collect();
         accounts.retain(|account| account.excess() > 0);

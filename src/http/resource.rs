@@ -31,11 +31,17 @@ impl<'a> Event<'a> {
     /// Made only for the answer, since the name can be three times the size of the request that a lease covered.
     pub fn of(event: &'a ingest::Event) -> Self {
         let Summary { id, source, event_type, time, partition_key } = event.summary();
-        let mut name = String::with_capacity(32 + source.len() + id.len());
+        let mut name = String::with_capacity("events/:".len() + 3 * (source.len() + id.len()));
         name.push_str("events/");
         name.extend(utf8_percent_encode(source, RESERVED));
         name.push(':');
         name.extend(utf8_percent_encode(id, RESERVED));
         Self { name, id, source, event_type, time, partition_key, destination: &event.destination }
+    }
+
+    /// Enough for its JSON, unless that is mostly escapes.
+    pub fn room(event: &ingest::Event) -> usize {
+        let Summary { id, source, event_type, partition_key, .. } = event.summary();
+        256 + 4 * (source.len() + id.len()) + event_type.len() + partition_key.len()
     }
 }

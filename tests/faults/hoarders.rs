@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::thread;
 
+use serde_json::Value;
+
 use crate::rig::{Load, Shape, Trial, assert_memory_stayed_bounded, seconds};
 use crate::support::{Connection, Request, Service, event, wait_until};
 
@@ -12,17 +14,20 @@ fn with_large_head() -> Request {
     Request::binary("large").path("/v1/events:validate").header("x-padding", "x".repeat(90 * KIB))
 }
 
-/// Each of `count` connections sends these bytes, and then neither reads nor writes. Other senders must not notice.
+/// Each of `count` connections sends these bytes, and then neither reads nor writes.
+fn crowd(service: &Service, count: usize, bytes: &[u8]) -> Vec<Connection> {
+    let connect = |_| {
+        let connection = service.connect();
+        // The service may hang up part-way.
+        let _ = connection.stream().write_all(bytes);
+        connection
+    };
+    (0..count).map(connect).collect()
+}
+
+/// Other senders must not notice the crowd.
 fn hoard(count: usize, bytes: &[u8]) {
-    beside_quick_senders(|service| {
-        let connect = |_| {
-            let connection = service.connect();
-            // The service may hang up part-way.
-            let _ = connection.stream().write_all(bytes);
-            connection
-        };
-        (0..count).map(connect).collect()
-    });
+    beside_quick_senders(|service| crowd(service, count, bytes));
 }
 
 fn beside_quick_senders(crowd: impl FnOnce(&Service) -> Vec<Connection>) {
@@ -92,6 +97,19 @@ fn answers_that_are_never_read() {
     // An answer has the id twice, once percent-encoded. Two of these are more than a socket takes.
     let request = Request::structured(event(&"/".repeat(1000 * KIB))).path("/v1/events:validate");
     hoard(64, &[request.head(), request.body].concat().repeat(2));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn batch_answers_that_are_never_read() {
+    let trial = Trial::alone();
+    let service = trial.wolfram().start();
+    // A batch's answer has each id four times, twice percent-encoded: 7 MB for each of these.
+    let batch = Request::batch(Value::from(vec![event(&"/".repeat(9 * KIB)); 100]));
+    let crowd = crowd(&service, 100, &[batch.head(), batch.body].concat());
+    wait_until("every answer", || service.metric("http_server_requests_seconds_count", &[]) == crowd.len() as f64);
+    assert!(service.metric("http_server_requests_seconds_count", &[("status", "200")]) >= 20.0);
+    assert_memory_stayed_bounded(&service);
 }
 
 #[test]
