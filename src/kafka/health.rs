@@ -48,12 +48,17 @@ pub struct TopicEvidence {
     /// When the probe that last got an answer began.
     pub seen_at: Option<Instant>,
     pub(super) problem: Option<Trouble>,
-    /// For each partition, whether it has a leader and enough in-sync replicas.
-    pub(super) writable: Vec<bool>,
-    /// For each partition, how many earlier ones have the same preferred leader.
-    pub(super) ranks: Vec<usize>,
+    pub(super) partitions: Vec<PartitionEvidence>,
     pub(super) limits: Option<TopicLimits>,
     configured_record_limit: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct PartitionEvidence {
+    /// Whether it has a leader and enough in-sync replicas.
+    pub is_writable: bool,
+    /// How many earlier partitions have the same preferred leader.
+    pub rank: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,15 +76,15 @@ impl TopicEvidence {
 
     /// As last seen.
     pub fn partitions(&self) -> usize {
-        self.writable.len()
+        self.partitions.len()
     }
 
     pub(super) fn is_writable(&self, partition: usize) -> bool {
-        self.writable.get(partition) == Some(&true)
+        self.partitions.get(partition).is_some_and(|known| known.is_writable)
     }
 
     pub fn writable_partitions(&self, now: Instant) -> usize {
-        self.writable.iter().filter(|writable| **writable && self.trouble(now).is_none()).count()
+        self.partitions.iter().filter(|known| known.is_writable && self.trouble(now).is_none()).count()
     }
 
     /// The most that a record's key, value and headers may take together.
@@ -96,8 +101,7 @@ impl Health {
             name,
             seen_at: None,
             problem: None,
-            writable: Vec::new(),
-            ranks: Vec::new(),
+            partitions: Vec::new(),
             limits: None,
             configured_record_limit: settings.max_record_bytes,
         };

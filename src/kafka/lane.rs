@@ -30,7 +30,7 @@ pub struct Lane {
     /// Set once the broker has shown that its limit is below the one we know.
     wave_cap: Option<usize>,
     last_false_offset: Option<i64>,
-    round_trip: RoundTrip,
+    pub round_trip: RoundTrip,
 }
 
 impl Lane {
@@ -43,8 +43,8 @@ impl Lane {
     }
 
     pub fn is_ready(&self) -> bool {
-        let may_join = self.flying + self.held.len() <= SMALL_WAVE && !self.round_trip.shows_a_queue();
-        !self.held.is_empty() && (self.flying == 0 || may_join)
+        let may_join = || self.flying + self.held.len() <= SMALL_WAVE && !self.round_trip.shows_a_queue();
+        !self.held.is_empty() && (self.flying == 0 || may_join())
     }
 
     /// The records that leave now, from a lane that is ready. Each must be reported to [`Lane::land`].

@@ -88,7 +88,8 @@ impl Outbox {
                 continue;
             }
             let id = LaneId { topic: record.topic, partition: record.partition(known.partitions()) };
-            topic.lanes.extend(known.ranks.iter().skip(topic.lanes.len()).map(|rank| Lane::new(rank % PRODUCERS)));
+            let new_partitions = known.partitions.iter().skip(topic.lanes.len());
+            topic.lanes.extend(new_partitions.map(|partition| Lane::new(partition.rank % PRODUCERS)));
             let lane = &mut topic.lanes[id.partition];
             let was_ready = lane.is_ready();
             lane.hold(record, claim);
@@ -180,7 +181,7 @@ impl Outbox {
         self.held_records
     }
 
-    /// How long Kafka took over the record that ended last.
+    /// How long Kafka last took to write a record, in the lane that was answered last.
     pub fn latest_round_trip(&self) -> Duration {
         self.latest_round_trip
     }
@@ -215,8 +216,8 @@ impl Outbox {
         for (flight, outcome) in landings {
             let topic = &mut self.topics[flight.lane.topic];
             let lane = &mut topic.lanes[flight.lane.partition];
-            self.latest_round_trip = now.saturating_duration_since(flight.departed);
-            let outcome = lane.land(outcome, self.latest_round_trip);
+            let outcome = lane.land(outcome, now.saturating_duration_since(flight.departed));
+            self.latest_round_trip = lane.round_trip.latest;
             if lane.is_ready() {
                 self.stirred.push(flight.lane);
             }

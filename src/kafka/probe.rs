@@ -15,7 +15,7 @@ use rdkafka::{
 use super::{
     Evidence, Trouble,
     context::{self, Context},
-    health::{TopicEvidence, TopicLimits},
+    health::{PartitionEvidence, TopicEvidence, TopicLimits},
     native::Enrolled,
 };
 
@@ -70,15 +70,16 @@ impl Probe {
         let is_new = topic.trouble(Instant::now()).is_some();
         if reread_limits || is_new {
             let limits = self.limits(topic.name, leader).await.or(topic.limits);
-            if topic.writable.is_empty() || limits != topic.limits {
+            if topic.partitions.is_empty() || limits != topic.limits {
                 describe(topic.name, partitions, limits);
             }
             topic.limits = limits;
         }
         let required = topic.limits.map_or(1, |limits| limits.min_in_sync);
         let is_writable = |p: &Partition| p.leader.is_some() && p.in_sync >= required.min(p.replicas);
-        topic.writable = partitions.iter().map(is_writable).collect();
-        topic.ranks = ranks(partitions.iter().map(|partition| partition.preferred_leader));
+        let ranks = ranks(partitions.iter().map(|partition| partition.preferred_leader));
+        let evidence = |(partition, rank)| PartitionEvidence { is_writable: is_writable(partition), rank };
+        topic.partitions = partitions.iter().zip(ranks).map(evidence).collect();
         topic.problem = None;
     }
 
