@@ -40,9 +40,12 @@ class Meter:
     def requests(self, server: Server, load: Load) -> list[traffic.Request]:
         return traffic.requests(server.dialect, server.topic, load, self.seed)
 
+    def try_one(self, server: Server, load: Load) -> tuple[int, bytes]:
+        return server.ask(self.requests(server, load)[0])
+
     def wrong_answer(self, server: Server, load: Load) -> str | None:
         """Tries one request, since the drivers read no bodies and tell few statuses apart."""
-        status, body = server.ask(self.requests(server, load)[0])
+        status, body = self.try_one(server, load)
         expected = {None: 200, "token": 401, "event": 400}[load.flaw]
         if status == expected and (not load.validate or json.loads(body).get("valid")):
             return None

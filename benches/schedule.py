@@ -67,7 +67,7 @@ class Schedule:
 
     def stop_if_wedged(self, peer: Server) -> None:
         """One that has run out of memory may spin for ever, on the cores that the others are measured on."""
-        if peer.is_running and not peer.ask(self.meter.requests(peer, Load())[0])[0]:
+        if peer.is_running and not self.meter.try_one(peer, Load())[0]:
             say(f"{peer.name} no longer answers, and is stopped until the next row")
             peer.stop()
 
