@@ -10,12 +10,14 @@ use super::{
     pace::{Load, Pace},
 };
 use crate::{
-    kafka::{Outgoing, Ticket},
+    kafka::{self, Outgoing, Ticket},
     telemetry::Counted,
 };
 
 /// How late a deadline may be noticed.
 const TICK: Duration = Duration::from_millis(250);
+/// Seldom, since a lasting load has to fault in again all that is released.
+const RELEASE_GAP: Duration = Duration::from_secs(5);
 
 pub enum Message {
     /// All of one request's records.
@@ -25,6 +27,8 @@ pub enum Message {
     /// The next round of sending is due.
     Round,
     Tick,
+    /// It is time to give back the memory that the producers no longer use.
+    Release,
 }
 
 pub struct Publisher(pub &'static Tree);
@@ -42,6 +46,7 @@ impl Actor for Publisher {
 
     async fn pre_start(&self, myself: ActorRef<Self::Msg>, (): ()) -> Handled<State> {
         self.0.outbox.lock().revive()?;
+        self.0.publisher.remind(&myself, RELEASE_GAP, Message::Release);
         let _up = self.0.publisher.occupy(myself);
         self.0.publisher.nudge(Message::Tick);
         Ok(State { pace: Pace::new(Instant::now()), awaits_round: false, _up })
@@ -58,6 +63,10 @@ impl Actor for Publisher {
                 outbox.collect()?;
                 outbox.expire()?;
                 address.remind(&myself, TICK, Message::Tick);
+            }
+            Message::Release => {
+                kafka::release_freed_memory();
+                address.remind(&myself, RELEASE_GAP, Message::Release);
             }
         }
         if outbox.has_waves() {

@@ -26,6 +26,7 @@ mod writer;
 
 pub use embedded::EmbeddedBroker;
 pub use health::{Evidence, Health};
+pub use native::release_freed_memory;
 pub use outbox::{FatalError, Outbox};
 pub use outcome::{Outcome, Trouble};
 pub use outgoing::Outgoing;

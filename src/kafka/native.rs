@@ -221,6 +221,15 @@ fn set_batch_policy(batch: bool) {
 #[cfg(not(target_os = "linux"))]
 fn set_batch_policy(_: bool) {}
 
+/// Gives the system the memory that librdkafka has freed. glibc would keep a burst's worth for each of its threads.
+pub fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it may be called from any thread at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// A message's content. The crate's own header reader panics on a name that is not UTF-8, which anyone can write.
 pub fn record<'a>(message: &'a BorrowedMessage<'_>) -> Record<'a> {
     let (mut list, mut headers) = (ptr::null_mut(), Vec::with_capacity(12));
