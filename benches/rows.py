@@ -118,7 +118,7 @@ RS256 = Load(algorithm="RS256", tokens=100, env=PROVIDER)
 EVERYTHING = replace(RS256, tls=True, gzip=True, env=PROVIDER + SCHEMA + RULES)
 
 ROWS = [
-    Row("start", Load(driver="start", connections=1), {"ready": 0.2}),
+    Row("start", Load(driver="start"), {"ready": 0.2}),
     Row("binary-c16", Load(connections=16), TWICE_AT_HALF_THE_CPU),
     Row("binary-c256", Load(), {**TWICE_AT_HALF_THE_CPU, "memory": 0.1}),
     Row("structured-c16", Load(mode="structured", connections=16), TWICE_AT_HALF_THE_CPU),

@@ -54,6 +54,9 @@ def measure_on(schedule: Schedule, rows: list[Row], results: dict[str, Result]) 
     for row in compared:
         results[row.name] = schedule.against_peers(row, results)
     results |= {row.name: schedule.alone(row) for row in rows if not row.has_peers}
+    for peer in schedule.peers:
+        if peer.dialect.wears_out:
+            peer.stop()
 
 
 def publish(results: list[Result], notes: list[str], out: Path) -> None:

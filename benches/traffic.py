@@ -137,17 +137,22 @@ def strimzi(load: Load, group: list[Event], _index: int, topic: str) -> Request:
     return Request(f"/topics/{topic}", {"content-type": "application/vnd.kafka.binary.v2+json"}, body)
 
 
+def suits_the_bridge(load: Load) -> bool:
+    """It makes a producer for each connection, and hundreds of them can leave it collecting garbage for good."""
+    return load.driver == "start" or (load.writes and load.tokens == 1 and load.connections < 256)
+
+
 @dataclass(frozen=True)
 class Dialect:
     request: Callable[[Load, list[Event], int, str], Request]
     serves: Callable[[Load], bool]
     ready_path: str
+    wears_out: bool = False  # It needs a new process for each cluster.
 
 
 DIALECTS = {
     "wolfram": Dialect(wolfram, lambda _: True, "/health/ready"),
-    # It makes a producer for each connection, and hundreds of them can leave it collecting garbage for good.
-    "strimzi": Dialect(strimzi, lambda load: load.writes and load.tokens == 1 and load.connections < 256, "/"),
+    "strimzi": Dialect(strimzi, suits_the_bridge, "/", wears_out=True),
 }
 
 
