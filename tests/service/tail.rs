@@ -1,6 +1,7 @@
 //! `wolfram tail`, `wolfram dlq` and the example consumer, on real Kafka.
 
 use std::io::{BufRead, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -233,6 +234,16 @@ fn nothing_is_committed_at_or_past_a_letter_that_cannot_be_written() {
     }
 }
 
+/// The example consumer, in a group that is named after its topic.
+fn example(topic: &Topic, dlq: &Topic) -> Command {
+    let program = Path::new(env!("CARGO_BIN_EXE_wolfram")).with_file_name("examples/consumer");
+    assert!(program.is_file(), "the example is not built");
+    let settings = command(topic, dlq, &[]).env("KAFKA_GROUP", &topic.name).to_command();
+    let mut example = Command::new(program);
+    example.envs(settings.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    example
+}
+
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn the_example_continues_the_trace_and_dead_letters_poison() {
@@ -243,13 +254,8 @@ fn the_example_continues_the_trace_and_dead_letters_poison() {
     produce(&topic, 0, &[structured("poison")]);
     let collector = Collector::start();
     let exporting = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.endpoint), ("OTEL_BSP_SCHEDULE_DELAY", "20")];
-    let settings = command(&topic, &dlq, &[]).env("KAFKA_GROUP", &topic.name).envs(&exporting).to_command();
-    let mut example = Command::new(Path::new(env!("CARGO_BIN_EXE_wolfram")).with_file_name("examples/consumer"))
-        .envs(settings.get_envs().filter_map(|(name, value)| Some((name, value?))))
-        .stdout(Stdio::piped())
-        .spawn()
-        .expect("the example is built");
-    let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+    let mut example = example(&topic, &dlq).envs(exporting).stdout(Stdio::piped()).spawn().unwrap();
+    let said = catch_unwind(AssertUnwindSafe(|| {
         wait_until("the commit", || committed(&topic) == Offset::Offset(2));
         wait_until("a span for each record", || collector.spans().len() == 2);
         Vec::from_iter(BufReader::new(example.stdout.take().unwrap()).lines().take(2).map(Result::unwrap))
@@ -261,4 +267,18 @@ fn the_example_continues_the_trace_and_dead_letters_poison() {
     let span = &collector.spans()[0];
     assert_eq!((&*span.name, span.kind()), ("process", SpanKind::Consumer));
     assert_eq!([hex(&span.trace_id), hex(&span.parent_span_id)], [trace, "00f067aa0ba902b7"]);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_example_stops_at_a_closed_pipe_and_leaves_the_event_for_the_next_start() {
+    let (topic, dlq) = (Topic::real(1), Topic::real(1));
+    Wolfram::on(&topic).start().send(&Request::binary("unread")).expect(200);
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut example = example(&topic, &dlq).stdout(closed).stderr(Stdio::piped()).spawn().unwrap();
+    let _ = catch_unwind(AssertUnwindSafe(|| wait_until("the exit", || example.try_wait().unwrap().is_some())));
+    let output = example.kill().and_then(|()| example.wait_with_output()).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("Broken pipe"), "{output:?}");
+    assert_eq!(committed(&topic), Offset::Invalid);
 }
