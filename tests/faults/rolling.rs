@@ -5,8 +5,8 @@ use std::process::Command;
 
 use tempfile::NamedTempFile;
 
-use crate::rig::{Load, Owned, Shape, Trial, fixed_address};
-use crate::support::{Request, client, wait_until};
+use crate::rig::{Load, Shape, Trial, fixed_address};
+use crate::support::{Owned, Request, client, wait_until};
 
 const RESTARTS: usize = 10;
 

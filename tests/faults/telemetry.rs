@@ -5,8 +5,8 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::thread;
 
-use crate::rig::{Load, Owned, Shape, Trial, fixed_address, seconds, within};
-use crate::support::{Connection, Request, wait_for, wait_until};
+use crate::rig::{Load, Shape, Trial, fixed_address, seconds, within};
+use crate::support::{Connection, Owned, Request, wait_for, wait_until};
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]

@@ -59,7 +59,7 @@ impl Reader {
         let wolfram = self.settings.to_command();
         let mut bash = Command::new("bash");
         bash.args(["-c", &script]).current_dir(&self.home).env_clear().env("PATH", std::env::var("PATH").unwrap());
-        bash.envs(wolfram.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        bash.envs(self.settings.variables());
         let output = bash.env("BINARY", wolfram.get_program()).env("TOKEN", token()).output().unwrap();
         assert!(output.status.success(), "{script}\n{output:?}");
         let answers = fs::read(self.home.path().join("answers")).unwrap();

@@ -1,7 +1,6 @@
 //! `wolfram tail`, `wolfram dlq` and the example consumer, on real Kafka.
 
 use std::io::{BufRead, BufReader};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -17,7 +16,9 @@ use wolfram::eventing::{Envelope, kafka};
 use crate::checks::*;
 use crate::collector::{Collector, hex};
 use crate::send::{assert_exit, send};
-use crate::support::{Exit, PATIENCE, Record, Request, Topic, Wolfram, event, noise, unique, unix_time, wait_until};
+use crate::support::{
+    Exit, Owned, PATIENCE, Record, Request, Topic, Wolfram, event, noise, unique, unix_time, wait_for, wait_until,
+};
 
 /// With no token secret.
 fn command(topic: &Topic, dlq: &Topic, args: &[&str]) -> Wolfram {
@@ -238,9 +239,8 @@ fn nothing_is_committed_at_or_past_a_letter_that_cannot_be_written() {
 fn example(topic: &Topic, dlq: &Topic) -> Command {
     let program = Path::new(env!("CARGO_BIN_EXE_wolfram")).with_file_name("examples/consumer");
     assert!(program.is_file(), "the example is not built");
-    let settings = command(topic, dlq, &[]).env("KAFKA_GROUP", &topic.name).to_command();
     let mut example = Command::new(program);
-    example.envs(settings.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    example.envs(command(topic, dlq, &[]).env("KAFKA_GROUP", &topic.name).variables());
     example
 }
 
@@ -254,14 +254,10 @@ fn the_example_continues_the_trace_and_dead_letters_poison() {
     produce(&topic, 0, &[structured("poison")]);
     let collector = Collector::start();
     let exporting = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.endpoint), ("OTEL_BSP_SCHEDULE_DELAY", "20")];
-    let mut example = example(&topic, &dlq).envs(exporting).stdout(Stdio::piped()).spawn().unwrap();
-    let said = catch_unwind(AssertUnwindSafe(|| {
-        wait_until("the commit", || committed(&topic) == Offset::Offset(2));
-        wait_until("a span for each record", || collector.spans().len() == 2);
-        Vec::from_iter(BufReader::new(example.stdout.take().unwrap()).lines().take(2).map(Result::unwrap))
-    }));
-    example.kill().and_then(|()| example.wait()).unwrap();
-    let said = said.unwrap();
+    let mut example = Owned(example(&topic, &dlq).envs(exporting).stdout(Stdio::piped()).spawn().unwrap());
+    wait_until("the commit", || committed(&topic) == Offset::Offset(2));
+    wait_until("a span for each record", || collector.spans().len() == 2);
+    let said = Vec::from_iter(BufReader::new(example.0.stdout.take().unwrap()).lines().take(2).map(Result::unwrap));
     assert!(said[0].ends_with(trace) && said[1].starts_with("dead-lettered"), "{said:?}");
     assert_eq!(dlq.records()[0].key_text(), format!("{}/0/1", topic.name));
     let span = &collector.spans()[0];
@@ -275,10 +271,10 @@ fn the_example_stops_at_a_closed_pipe_and_leaves_the_event_for_the_next_start() 
     let (topic, dlq) = (Topic::real(1), Topic::real(1));
     Wolfram::on(&topic).start().send(&Request::binary("unread")).expect(200);
     let (_, closed) = std::io::pipe().unwrap();
-    let mut example = example(&topic, &dlq).stdout(closed).stderr(Stdio::piped()).spawn().unwrap();
-    let _ = catch_unwind(AssertUnwindSafe(|| wait_until("the exit", || example.try_wait().unwrap().is_some())));
-    let output = example.kill().and_then(|()| example.wait_with_output()).unwrap();
-    assert_eq!(output.status.code(), Some(1), "{output:?}");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("Broken pipe"), "{output:?}");
+    let mut example = Owned(example(&topic, &dlq).stdout(closed).stderr(Stdio::piped()).spawn().unwrap());
+    let status = wait_for("the exit", || example.0.try_wait().unwrap());
+    let stderr = std::io::read_to_string(example.0.stderr.take().unwrap()).unwrap();
+    assert_eq!(status.code(), Some(1), "{stderr}");
+    assert!(stderr.contains("Broken pipe"), "{stderr}");
     assert_eq!(committed(&topic), Offset::Invalid);
 }

@@ -26,7 +26,7 @@ pub use http::{Request, Response, client, event, gzip, time_from_now};
 pub use kafka::{Record, Topic, real_broker, unique};
 pub use metrics::{Metrics, Sample};
 pub use pki::{Authority, Identity, untidy};
-pub use process::{Exit, Process, Wolfram};
+pub use process::{Exit, Owned, Process, Wolfram};
 pub use provider::{AUDIENCE, DISCOVERY, Provider, SigningKey};
 pub use raw::{Asked, Connection};
 pub use service::Service;

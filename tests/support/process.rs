@@ -61,6 +61,11 @@ impl Wolfram {
         self
     }
 
+    /// For another program that takes the same settings.
+    pub fn variables(&self) -> &BTreeMap<String, OsString> {
+        &self.env
+    }
+
     /// For a test that wires up the pipes itself.
     pub fn to_command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wolfram"));
@@ -99,6 +104,16 @@ impl Wolfram {
         let service = self.listen();
         service.wait_ready();
         service
+    }
+}
+
+/// A child process that ends with the test, passed or failed.
+pub struct Owned(pub Child);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 

@@ -6,7 +6,6 @@ mod load;
 mod trial;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::process::Child;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::thread;
@@ -35,16 +34,6 @@ fn loopback(port: u16) -> SocketAddr {
 pub fn fixed_address() -> SocketAddr {
     static NEXT: AtomicU16 = AtomicU16::new(40);
     loopback(PORTS.0 + NEXT.fetch_add(1, Ordering::Relaxed))
-}
-
-/// A child process that ends with the test, passed or failed.
-pub struct Owned(pub Child);
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 /// A size that `scripts/test-long` raises.
