@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::history::{Expectations, History, Outcome};
+use crate::history::{Expectations, Outcome};
 use crate::rig::{Link, Load, LoadProfile, Scenario, assert_memory_stayed_bounded, seconds};
 use crate::support::unique;
 
@@ -23,29 +23,18 @@ fn slow_replication_of_many_partitions_fails_no_request() {
 }
 
 /// Sixteen senders of 200 KB, against 100 KB a second.
-fn under_a_quota(topic_settings: &[(&str, &str)]) -> History {
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_broker_quota_slows_writes_and_leaves_none_in_doubt() {
     let (scenario, client_id) = (Scenario::without_topic(), unique("wolfram"));
-    scenario.create_topic(topic_settings);
+    scenario.create_topic(&[]);
     scenario.count_fault();
     scenario.cluster.set_quota(&client_id, 100_000);
     let service = scenario.wolfram().env("KAFKA_PROPERTY_CLIENT_ID", &client_id).start();
     let load =
         Load::start(service.address, LoadProfile { pause: Duration::ZERO, ..LoadProfile::many_clients(16, 200_000) });
     thread::sleep(seconds(25));
-    scenario.check_topic(&scenario.topic, load.stop(), Expectations { min_written: 20, ..Expectations::default() })
-}
-
-/// The topic's limit keeps each batch to one record, so librdkafka cannot split it.
-#[test]
-#[ignore = "needs Kafka: run scripts/test"]
-fn a_broker_quota_slows_writes_and_leaves_none_in_doubt() {
-    assert_eq!(under_a_quota(&[("max.message.bytes", "300000")]).with(Outcome::Unknown).count(), 0);
-}
-
-/// The second request of a split batch waits on a connection that the broker has muted.
-#[test]
-#[ignore = "needs Kafka: run scripts/test"]
-fn a_broker_quota_leaves_few_in_doubt_when_batches_can_be_split() {
-    let history = under_a_quota(&[]);
-    assert!(4 * history.with(Outcome::Unknown).count() < history.attempts().count());
+    let expectations = Expectations { min_written: 20, ..Expectations::default() };
+    let history = scenario.check_topic(&scenario.topic, load.stop(), expectations);
+    assert_eq!(history.with(Outcome::Unknown).count(), 0);
 }

@@ -14,6 +14,8 @@ const NEARBY_ROUND_TRIP: Duration = Duration::from_millis(1);
 const LINGER_PER_RECORD: Duration = Duration::from_micros(20);
 /// The most latency that is traded for fuller batches.
 const MAX_LINGER: Duration = Duration::from_millis(20);
+/// By default, a broker measures a client's rate over 11 windows of a second.
+const QUOTA_WINDOW: Duration = Duration::from_secs(11);
 
 /// The partitions that one broker leads and that have a batch ready.
 #[derive(Default)]
@@ -60,6 +62,11 @@ impl BrokerQueue {
 
     pub fn throttle(&mut self, until: Instant) {
         self.throttled_until = self.throttled_until.max(Some(until));
+    }
+
+    /// Whether it has throttled us so recently that it is likely to again.
+    pub fn is_under_quota(&self, now: Instant) -> bool {
+        self.throttled_until.is_some_and(|until| now < until + QUOTA_WINDOW)
     }
 
     /// One item for each batch that should be sent now.

@@ -71,7 +71,7 @@ impl Accumulator {
                     && let Some((topic, partition)) = broker.pop(mode)
                 {
                     let topic = self.topics.get_mut(topic).expect("a topic is kept while it has records");
-                    producer.send(topic.take_batch(partition, id, mode, now));
+                    producer.send(topic.take_batch(partition, id, mode, now), broker.is_under_quota(now));
                 }
             }
             // A shared producer has a connection to every broker. An exclusive one serves one broker at a time.

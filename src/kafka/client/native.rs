@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rdkafka::{
-    ClientContext, Message,
+    ClientContext, Message, TopicPartitionList,
     admin::AdminClient,
     bindings as sys,
     consumer::{BaseConsumer, Consumer, ConsumerContext},
@@ -93,6 +93,21 @@ where
             (!metadata.is_null()).then(|| sys::rd_kafka_metadata_destroy(metadata));
             handles.into_iter().for_each(|handle| sys::rd_kafka_topic_destroy(handle));
         }
+    }
+
+    /// Runs `produce` with the partition paused, so that its records go out in one request. It waits twice for
+    /// librdkafka's main thread, which does no I/O.
+    pub fn while_paused<T>(&self, topic: &str, partition: i32, produce: impl FnOnce() -> T) -> T {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(topic, partition);
+        // SAFETY: the client and the list are alive.
+        unsafe { sys::rd_kafka_pause_partitions(self.client.handle(), list.ptr()) };
+        let produced = produce();
+        // SAFETY: as above.
+        unsafe { sys::rd_kafka_resume_partitions(self.client.handle(), list.ptr()) };
+        // Resuming does not wake the broker's thread. A flush does, even one that does not wait.
+        let _ = self.client.flush(Duration::ZERO);
+        produced
     }
 
     pub fn inject_fatal_error(&self) {

@@ -109,14 +109,34 @@ impl PooledProducer {
         self.batches.iter().all(|(_, batch)| self.mode == ProducerMode::Shared && batch.broker != broker)
     }
 
-    /// Never blocks.
-    pub fn send(&mut self, mut batch: ProducerBatch) {
+    /// Never waits for a broker.
+    ///
+    /// librdkafka may send a batch's first records while it is still being given the rest. Under a quota, the second
+    /// request would then wait on a muted connection until it is in doubt, so there the batch is held back until whole.
+    pub fn send(&mut self, mut batch: ProducerBatch, is_under_quota: bool) {
+        let (topic, partition, records) = (batch.topic, batch.partition as i32, mem::take(&mut batch.unsent));
+        let produce = || self.produce(topic, partition, records);
+        let error = if is_under_quota && batch.len() > 1 {
+            self.client().while_paused(topic, partition, produce)
+        } else {
+            produce()
+        };
+        error.iter().for_each(|_| (self.waker)());
+        if error == Some(RDKafkaErrorCode::Fatal) {
+            self.state = ProducerState::Retiring;
+        }
+        self.last_used = batch.sent_at;
+        self.batches.insert(batch);
+    }
+
+    /// Gives librdkafka the next batch's records. Returns why it refused one, if it did.
+    fn produce(&self, topic: &str, partition: i32, records: Vec<OutgoingRecord>) -> Option<RDKafkaErrorCode> {
         let (client, key, mut error) = (self.client(), self.batches.vacant_key(), None);
-        for (index, mut record) in mem::take(&mut batch.unsent).into_iter().enumerate() {
+        for (index, mut record) in records.into_iter().enumerate() {
             let tag = index << KEY_BITS | key;
             if error.is_none() {
-                let mut native = BaseRecord::<_, [u8], _>::with_opaque_to(batch.topic, tag).key(&record.key);
-                (native.partition, native.payload) = (Some(batch.partition as i32), record.value.as_deref());
+                let mut native = BaseRecord::<_, [u8], _>::with_opaque_to(topic, tag).key(&record.key);
+                (native.partition, native.payload) = (Some(partition), record.value.as_deref());
                 native.headers = record.headers.take();
                 faults::panic_if_armed("produce");
                 let Err((why, returned)) = client.producer().send(native) else { continue };
@@ -126,12 +146,7 @@ impl PooledProducer {
             self.events()
                 .push(ProducerEvent::Report(tag, DeliveryReport::Returned(error.expect("set"), record.into())));
         }
-        error.iter().for_each(|_| (self.waker)());
-        if error == Some(RDKafkaErrorCode::Fatal) {
-            self.state = ProducerState::Retiring;
-        }
-        self.last_used = batch.sent_at;
-        self.batches.insert(batch);
+        error
     }
 
     /// Takes the batches that are complete, and brokers' throttle times. Returns a new fatal error.
