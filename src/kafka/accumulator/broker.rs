@@ -1,5 +1,5 @@
-//! The batching rule: a batch is sent at once if its broker is idle. Otherwise it lingers before it takes another
-//! connection, for longer the more records are pending.
+//! The batching rule: a batch is sent at once if its broker has fewer than two in flight. Otherwise it lingers before
+//! it takes another connection, for longer the more records other requests have pending.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +8,9 @@ use std::{
 
 use crate::kafka::producer::{ProducerBatch, ProducerMode};
 
-/// The resolution of tokio's timers. A nearby broker responds within it, so one producer is enough there.
+/// Double buffering: a broker serves one batch while we handle the last one's response and compress the next.
+const IN_FLIGHT_WITHOUT_LINGER: usize = 2;
+/// The resolution of tokio's timers. A nearby broker responds within it, so more connections gain little there.
 const NEARBY_ROUND_TRIP: Duration = Duration::from_millis(1);
 /// About the CPU time that one event takes, so a batch waits roughly until the pending events' successors have arrived.
 const LINGER_PER_RECORD: Duration = Duration::from_micros(20);
@@ -20,7 +22,7 @@ const QUOTA_WINDOW: Duration = Duration::from_secs(11);
 /// The partitions that one broker leads and that have a batch ready.
 #[derive(Default)]
 pub struct BrokerQueue {
-    /// For each [`ProducerMode`]: when the partition's oldest record was admitted, its topic and its index.
+    /// For each [`ProducerMode`]: since when the partition has been ready, its topic and its index.
     ready: [BTreeSet<(Instant, &'static str, usize)>; 2],
     in_flight: [usize; 2],
     /// librdkafka does not pause for a quota: it would time out on the muted connection, and send again.
@@ -30,8 +32,8 @@ pub struct BrokerQueue {
 }
 
 impl BrokerQueue {
-    pub fn push(&mut self, mode: ProducerMode, oldest: Instant, topic: &'static str, partition: usize) {
-        self.ready[mode as usize].insert((oldest, topic, partition));
+    pub fn push(&mut self, mode: ProducerMode, since: Instant, topic: &'static str, partition: usize) {
+        self.ready[mode as usize].insert((since, topic, partition));
     }
 
     /// The partition that has waited longest. Its batch counts as in flight until [`BrokerQueue::complete`].
@@ -81,10 +83,10 @@ impl BrokerQueue {
     fn due_times(&self, mode: ProducerMode, linger: Duration) -> impl Iterator<Item = Instant> {
         let in_flight = self.in_flight[mode as usize];
         // Batches that are likely to fail take turns, so that they tie up one producer for each broker at most.
-        let ready =
-            self.ready[mode as usize].iter().take_while(move |_| mode == ProducerMode::Shared || in_flight == 0);
-        ready.enumerate().map(move |(ahead, (oldest, ..))| {
-            let due = if in_flight + ahead == 0 { *oldest } else { *oldest + linger };
+        let most = if mode == ProducerMode::Shared { usize::MAX } else { 1usize.saturating_sub(in_flight) };
+        let ready = self.ready[mode as usize].iter().take(most);
+        ready.enumerate().map(move |(ahead, (since, ..))| {
+            let due = if in_flight + ahead < IN_FLIGHT_WITHOUT_LINGER { *since } else { *since + linger };
             self.throttled_until.map_or(due, |until| until.max(due))
         })
     }

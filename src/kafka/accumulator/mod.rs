@@ -25,6 +25,8 @@ pub struct Accumulator {
     brokers: BTreeMap<i32, BrokerQueue>,
     /// Queued or in flight.
     records: usize,
+    /// How many the latest request had. A request that is alone has no others to wait for.
+    latest_records: usize,
     stalled: StalledShare,
     delivery_timeout: Duration,
     health: &'static Health,
@@ -36,7 +38,7 @@ impl Accumulator {
         let (topics, brokers) = Default::default();
         let stalled = StalledShare::half_of(settings.publisher.queue_capacity, settings.ingest.max_inflight_bytes);
         let delivery_timeout = settings.publisher.delivery_timeout;
-        Self { topics, brokers, records: 0, stalled, delivery_timeout, health, metrics }
+        Self { topics, brokers, records: 0, latest_records: 0, stalled, delivery_timeout, health, metrics }
     }
 
     /// Whether every record has its outcome.
@@ -48,6 +50,7 @@ impl Accumulator {
     /// Queues a request's records, in order.
     pub fn append(&mut self, records: Vec<OutgoingRecord>, request: PendingRequest, now: Instant) {
         let (metadata, request) = (self.health.metadata(), Arc::new(request));
+        self.latest_records = records.len();
         for (index, record) in records.into_iter().enumerate() {
             let slot = RecordSlot { request: request.clone(), index };
             let topic = self.topics.entry(record.topic).or_insert_with(|| TopicQueues::new(record.topic, self.metrics));
@@ -64,7 +67,7 @@ impl Accumulator {
     pub fn send_ready(&mut self, pool: &mut ProducerPool, now: Instant) -> Option<Instant> {
         let (mut shared, mut exclusive, mut next_due) = (0, 0, None);
         for (&id, broker) in &mut self.brokers {
-            let linger = broker.linger(self.records);
+            let linger = broker.linger(self.records.saturating_sub(self.latest_records));
             for mode in [ProducerMode::Shared, ProducerMode::Exclusive] {
                 while broker.due(mode, linger, now).next().is_some()
                     && let Some(producer) = pool.idle_connection(id, mode)
@@ -76,7 +79,7 @@ impl Accumulator {
             }
             // A shared producer has a connection to every broker. An exclusive one serves one broker at a time.
             shared = broker.due(ProducerMode::Shared, linger, now).count().max(shared);
-            exclusive += broker.due(ProducerMode::Exclusive, linger, now).take(1).count();
+            exclusive += broker.due(ProducerMode::Exclusive, linger, now).count();
             next_due = broker.next_due(linger).filter(|due| *due > now).into_iter().chain(next_due).min();
         }
         pool.grow(ProducerMode::Shared, shared, now);

@@ -12,6 +12,8 @@ pub struct PartitionQueue {
     pub leader: Option<i32>,
     /// When the batch that is in flight was sent.
     pub sent_at: Option<Instant>,
+    /// When its last batch completed.
+    pub completed_at: Option<Instant>,
     /// When its last batch was given up, until its leader changes or acknowledges any batch.
     pub timed_out_at: Option<Instant>,
     /// Whether its broker has it as ready.
@@ -20,8 +22,14 @@ pub struct PartitionQueue {
 }
 
 impl PartitionQueue {
-    pub fn oldest(&self) -> Option<Instant> {
+    fn oldest(&self) -> Option<Instant> {
         self.records.front().map(|(_, slot)| slot.request.admitted)
+    }
+
+    /// Since when it has had records and no batch in flight. Lingering from then lets the senders that the last batch
+    /// has just answered join this one.
+    pub fn ready_since(&self) -> Option<Instant> {
+        self.oldest().filter(|_| self.sent_at.is_none()).map(|oldest| oldest.max(self.completed_at.unwrap_or(oldest)))
     }
 
     pub fn set_leader(&mut self, leader: Option<i32>) {

@@ -74,10 +74,10 @@ impl TopicQueues {
     pub fn schedule(&mut self, partition: usize, brokers: &mut BTreeMap<i32, BrokerQueue>) {
         let mode = self.mode(partition);
         let queue = &mut self.partitions[partition];
-        if let (Some(leader), Some(oldest), None) = (queue.leader, queue.oldest(), queue.sent_at)
+        if let (Some(leader), Some(since)) = (queue.leader, queue.ready_since())
             && !mem::replace(&mut queue.is_scheduled, true)
         {
-            brokers.entry(leader).or_default().push(mode, oldest, self.name, partition);
+            brokers.entry(leader).or_default().push(mode, since, self.name, partition);
         }
     }
 
@@ -99,7 +99,8 @@ impl TopicQueues {
         let (partition, count, timed_out) = (batch.partition, batch.len(), !batch.is_complete());
         let unsent = batch.finish(|slot, outcome| self.settle(slot, outcome, now));
         let (queue, settled) = (&mut self.partitions[partition], count - unsent.len());
-        (queue.sent_at, queue.timed_out_at, queue.is_stalled) = (None, timed_out.then_some(now), timed_out);
+        (queue.sent_at, queue.completed_at) = (None, Some(now));
+        (queue.timed_out_at, queue.is_stalled) = (timed_out.then_some(now), timed_out);
         unsent.into_iter().rev().for_each(|record| queue.records.push_front(record));
         settled
     }
