@@ -45,7 +45,8 @@ impl BrokerQueue {
     pub fn complete(&mut self, batch: &ProducerBatch, now: Instant) {
         self.in_flight[batch.mode as usize] -= 1;
         if batch.is_written() {
-            let round_trip = now - batch.sent_at;
+            // Not from `now`, which can be older than the response: one short reading would be the fastest for good.
+            let round_trip = batch.sent_at.elapsed();
             self.last_ack = Some(now);
             self.fastest_round_trip = Some(self.fastest_round_trip.unwrap_or(round_trip).min(round_trip));
         }
@@ -89,5 +90,19 @@ impl BrokerQueue {
             let due = if in_flight + ahead < IN_FLIGHT_WITHOUT_LINGER { *since } else { *since + linger };
             self.throttled_until.map_or(due, |until| until.max(due))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_publisher_that_was_preempted_does_not_take_a_distant_broker_for_a_nearby_one() {
+        let (mut broker, mode) = (BrokerQueue::default(), ProducerMode::Shared);
+        let sent_at = Instant::now() - 5 * NEARBY_ROUND_TRIP;
+        broker.pop(mode);
+        broker.complete(&ProducerBatch::new("topic", 0, 1, mode, Vec::new(), sent_at), sent_at);
+        assert_eq!(broker.linger(10), 10 * LINGER_PER_RECORD);
     }
 }
